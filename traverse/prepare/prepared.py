@@ -1,0 +1,56 @@
+"""What preparation takes and gives."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from traverse.errors import TraverseError
+from traverse.notices import Notice
+
+ContentType = Literal["text", "html", "transcript", "pdf", "png", "jpeg"]
+PreparationMode = Literal["text", "markdown", "transcript", "pdf-text", "image-ocr"]
+
+
+class Span(NamedTuple):
+    """A range of the prepared text, in UTF-16 units. The end is exclusive."""
+
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class PrepareOptions:
+    prep: Literal["markdown", "text"] = "markdown"
+    links: bool = True
+    prune: bool = True
+    keep: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    structured_data: bool = False
+    chunk_size: int = 12_000
+    chunk_overlap: int = 200
+    max_chunks: int = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    text: str
+    mode: PreparationMode
+    version: str
+    chunks: list[Span]
+    # Chunks beyond `max_chunks`: part of the text, but never sent.
+    capped: list[Span] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    pdf_page_offsets: list[int] | None = None
+    pdf_layout: dict[str, Any] | None = None
+    embedded_state: dict[str, Any] | None = None
+
+
+class PreparationFailed(TraverseError):
+    """No prepared text came of the content. `unexpected` selects the envelope's failure category."""
+
+    def __init__(self, message: str, unexpected: bool = False) -> None:
+        super().__init__(message, unexpected)
+        self.message = message
+        self.unexpected = unexpected
+
+    def __str__(self) -> str:
+        return self.message

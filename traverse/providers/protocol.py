@@ -1,0 +1,110 @@
+"""What a provider is asked, and what it gives back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from threading import Event
+from typing import Any, Literal, NotRequired, Protocol, TypedDict
+
+from traverse.errors import TraverseError
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One chunk to answer. The schema and task are exactly as the caller wrote them, with camelCase keys."""
+
+    content: str
+    content_type: str
+    target_schema: Sequence[Mapping[str, Any]]
+    field_hints: Mapping[str, str] | None = None
+    task_spec: Mapping[str, Any] | None = None
+    chunk_index: int = 0
+    run_id: str = ""
+    cancel: Event = field(default_factory=Event, compare=False)
+
+
+class Evidence(TypedDict):
+    excerpt: str
+
+
+class Proposed(TypedDict):
+    """A value as a provider proposes it, before grounding."""
+
+    fieldPath: str
+    candidateValue: Any
+    extractor: str
+    provenance: Evidence
+    confidence: NotRequired[float]
+    occurrenceHint: NotRequired[int]
+
+
+class Raw(TypedDict, total=False):
+    response: Any
+    model: str
+    modelSource: Literal["provider-reported", "configured"]
+    tokensUsed: int
+    # The part of `tokensUsed` that is billed at the output price.
+    outputTokens: int
+
+
+class MalformedItems(TypedDict):
+    dropped: int
+    total: int
+
+
+class Answer(TypedDict):
+    proposals: list[Proposed]
+    raw: NotRequired[Raw]
+    # Free text is sorted by its wording; a `Notice` keeps the code that it was given.
+    warnings: NotRequired[list[Any]]
+    truncated: NotRequired[bool]
+    missingToolCall: NotRequired[bool]
+    unusable: NotRequired[bool]
+    malformedToolItems: NotRequired[MalformedItems]
+
+
+class Provider(Protocol):
+    """May also have `capabilities` (a mapping) and `extract_batch(requests)`, which gives an answer or error each."""
+
+    @property
+    def name(self) -> str: ...
+
+    def extract(self, request: Request, /) -> Answer: ...
+
+
+class FailureKind(StrEnum):
+    AUTHENTICATION = "authentication"
+    RATE_LIMIT = "rate-limit"
+    TIMEOUT = "timeout"
+    INVALID_REQUEST = "invalid-request"
+    UNAVAILABLE = "unavailable"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Why a call gave no answer."""
+
+    kind: FailureKind
+    retryable: bool
+    # The native diagnostic: for the operator, never for the envelope, and free of keys.
+    message: str = ""
+    code: str | None = None
+    retry_after: float | None = None
+    # The API turned the call away unbilled, for a rate limit or overload; waiting will help.
+    throttled: bool = False
+    # The key, quota or model is refused, so every other call would be too.
+    refused: bool = False
+    # The call certainly cost no tokens: the API answered with an error, or was never reached.
+    unbilled: bool = False
+
+
+class ProviderError(TraverseError):
+    """Raised by a provider that has classified its own failure."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure)
+        self.failure = failure
+
+    def __str__(self) -> str:
+        return self.failure.message or self.failure.kind.value
