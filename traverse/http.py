@@ -1,0 +1,361 @@
+"""HTTP with a total deadline and a bounded body, for many threads at once.
+
+    with pool.open("GET", url, timeout_s=15) as response:
+        body = response.read(max_bytes)
+
+Requests go straight to httpcore, httpx's transport layer, so there is no cookie jar and no redirect is followed.
+"""
+
+import ipaddress
+import socket
+import ssl
+import threading
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from functools import cache
+from itertools import chain
+from typing import Any
+
+import ada_url
+import brotli
+import httpcore
+import httpx
+import zstandard
+
+from traverse.errors import TraverseError
+
+ACCEPT_ENCODING = "gzip, deflate, br, zstd"
+_PIECE = 64 * 1024
+_KEEP_ALIVE_S = 15
+
+# Given a host, its port and the addresses it resolved to, returns those that may be used, or raises.
+Vet = Callable[[str, int, list[str]], list[str]]
+
+
+class HttpError(TraverseError):
+    """No usable response arrived. The message holds neither the URL nor a header."""
+
+
+class HttpTimeout(HttpError):
+    """The deadline passed."""
+
+
+class BodyTooLarge(HttpError):
+    """The body, once decompressed, is over the cap."""
+
+
+class Response:
+    """A status and headers. The body is downloaded only if it is read."""
+
+    def __init__(self, status: int, headers: httpx.Headers, raw: Iterable[bytes]) -> None:
+        self.status = status
+        self.headers = headers
+        self._raw = raw
+
+    def read(self, max_bytes: int) -> bytes:
+        """The whole body, decompressed."""
+        return b"".join(self.stream(max_bytes))
+
+    def stream(self, max_bytes: int) -> Iterator[bytes]:
+        """The body's pieces, decompressed. After `max_bytes` of them comes `BodyTooLarge`."""
+        # Like a browser, overlook labels that name no compression, such as `utf-8` and `none`.
+        labels = self.headers.get_list("content-encoding", split_commas=True)
+        codings = [label.lower() for label in labels if label.lower() in _DECODERS]
+        if len(codings) > 3:
+            raise HttpError("the response is compressed more than three times over")
+        pieces = iter(self._raw)
+        for coding in reversed(codings):
+            # Compression can make a small body a little larger.
+            pieces = decompress(capped(pieces, max_bytes + _PIECE), coding)
+        with _translated():
+            yield from capped(pieces, max_bytes)
+
+
+class Pool:
+    """Gives each request in flight a client of its own, and keeps up to `max_idle` connections for reuse.
+
+    One client shared by all threads spends its time scanning its connections under a lock.
+    `vet` sees the addresses of every direct connection. `transport` replaces the network, for tests.
+    """
+
+    def __init__(
+        self,
+        *,
+        proxy: str | None = None,
+        vet: Vet | None = None,
+        max_idle: int = 256,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        self._proxy = httpx.Proxy(proxy) if proxy else None
+        self._vet = None if proxy else vet
+        self._max_idle = max_idle
+        self._transport = transport
+        self._lock = threading.Lock()
+        self._idle: list[_Client] = []  # Oldest first.
+        self._idle_origins: list[str] = []
+
+    @contextmanager
+    def open(
+        self,
+        method: str,
+        url: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+        timeout_s: float,
+        on_sent: Callable[[], None] | None = None,
+    ) -> Iterator[Response]:
+        """Send a request. `timeout_s` covers everything up to the body's last byte; failures are `HttpError`s."""
+        try:
+            parts = ada_url.parse_url(url, ("protocol", "host", "hostname", "port", "pathname", "search"))
+        except ValueError:
+            raise HttpError("the URL is not valid") from None
+        fields = {"host": parts["host"], "accept-encoding": ACCEPT_ENCODING}
+        fields.update((name.lower(), value) for name, value in (headers or {}).items())
+        wire_headers = [(name.encode(), value.encode()) for name, value in fields.items()]
+        if self._transport:
+            with _translated():
+                reply = self._transport.handle_request(httpx.Request(method, url, headers=wire_headers, content=body))
+            assert isinstance(reply.stream, httpx.SyncByteStream)
+            yield Response(reply.status_code, reply.headers, reply.stream)
+            return
+
+        target = httpcore.URL(
+            scheme=parts["protocol"][:-1],
+            # A proxy is told the host as a URL spells it; a socket takes an IPv6 address bare.
+            host=parts["hostname"] if self._proxy else parts["hostname"].strip("[]"),
+            port=int(parts["port"]) if parts["port"] else None,
+            target=parts["pathname"] + parts["search"],
+        )
+        if body is not None:
+            wire_headers.append((b"content-length", b"%d" % len(body)))
+        origin = parts["protocol"] + parts["host"]
+        client = self._borrow(origin)
+        client.deadline, client.on_sent = time.monotonic() + timeout_s, on_sent
+        try:
+            with _translated():
+                raw = client.core.handle_request(httpcore.Request(method, target, headers=wire_headers, content=body))
+            try:
+                yield Response(raw.status, httpx.Headers(raw.headers), raw.iter_stream())
+            finally:
+                raw.close()
+        finally:
+            self._give_back(origin, client)
+
+    def close(self) -> None:
+        """Close the idle connections. The pool stays usable."""
+        with self._lock:
+            idle, self._idle, self._idle_origins = self._idle, [], []
+        for client in idle:
+            client.core.close()
+
+    def _borrow(self, origin: str) -> "_Client":
+        with self._lock, suppress(ValueError):
+            index = self._idle_origins.index(origin)
+            del self._idle_origins[index]
+            return self._idle.pop(index)
+        return _Client(origin.startswith("https:"), self._proxy, self._vet)
+
+    def _give_back(self, origin: str, client: "_Client") -> None:
+        if not client.core.connections:
+            return
+        with self._lock:
+            self._idle.append(client)
+            self._idle_origins.append(origin)
+            if len(self._idle) > self._max_idle:
+                del self._idle_origins[0]
+                self._idle.pop(0).core.close()
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that a `Retry-After` header asks for, whether as a number or as a date."""
+    value = headers.get("retry-after", "").strip()
+    if value.isascii() and value.replace(".", "", 1).isdigit():
+        return min(float(value), 1e9)
+    try:
+        date = parsedate_to_datetime(value)
+    except (ValueError, OverflowError):
+        return None
+    return max(0.0, date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time())
+
+
+def resolve(host: str, timeout_s: float) -> list[str]:
+    """A host's addresses. The system's resolver takes no timeout, so it runs in a thread that can be left behind."""
+    with suppress(ValueError):
+        return [str(ipaddress.ip_address(host.strip("[]")))]
+    found: Future[list[str]] = Future()
+
+    def look_up() -> None:
+        try:
+            found.set_result([str(info[4][0]) for info in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)])
+        except (OSError, UnicodeError):
+            found.set_exception(HttpError(f"the name {host} could not be resolved"))
+
+    threading.Thread(target=look_up, daemon=True).start()
+    with _translated():
+        return list(dict.fromkeys(found.result(timeout_s)))
+
+
+_ssl_lock = threading.Lock()
+_new_ssl_context = cache(httpx.create_ssl_context)
+
+
+def _ssl_context() -> ssl.SSLContext:
+    """Loading the certificates takes tens of milliseconds, so it happens once, and only for HTTPS."""
+    with _ssl_lock:
+        return _new_ssl_context()
+
+
+class _Client(httpcore.NetworkBackend):
+    """One connection, whose every socket operation gets only the time that its current request has left."""
+
+    def __init__(self, secure: bool, proxy: httpx.Proxy | None, vet: Vet | None) -> None:
+        self.deadline = 0.0
+        self.on_sent: Callable[[], None] | None = None
+        self._vet = vet
+        via = None
+        if proxy:
+            context = _ssl_context() if proxy.url.scheme == "https" else None
+            via = httpcore.Proxy(str(proxy.url), auth=proxy.raw_auth, ssl_context=context)
+        self.core = httpcore.ConnectionPool(
+            ssl_context=_ssl_context() if secure else None,
+            proxy=via,
+            keepalive_expiry=_KEEP_ALIVE_S,
+            network_backend=self,
+        )
+
+    def time_left(self) -> float:
+        left = self.deadline - time.monotonic()
+        if left <= 0:
+            raise httpcore.ReadTimeout
+        return left
+
+    def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> httpcore.NetworkStream:
+        addresses = resolve(host, self.time_left())
+        if self._vet:
+            addresses = self._vet(host, port, addresses)
+        # Connecting by address leaves no second look-up that could give an answer which was not vetted.
+        connect = httpcore.SyncBackend().connect_tcp
+        for address in addresses[:-1]:
+            with suppress(httpcore.ConnectError, httpcore.ConnectTimeout):
+                return _Stream(connect(address, port, min(self.time_left() / 2, 3)), self)
+        return _Stream(connect(addresses[-1], port, self.time_left()), self)
+
+
+class _Stream(httpcore.NetworkStream):
+    def __init__(self, inner: httpcore.NetworkStream, client: _Client) -> None:
+        self._inner = inner
+        self._client = client
+
+    def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        return self._inner.read(max_bytes, self._client.time_left())
+
+    def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        for piece in _slices([buffer], 16 * 1024):
+            self._inner.write(piece, self._client.time_left())
+            if self._client.on_sent:
+                self._client.on_sent()
+
+    def start_tls(
+        self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None
+    ) -> httpcore.NetworkStream:
+        name = server_hostname and server_hostname.strip("[]")
+        return _Stream(self._inner.start_tls(ssl_context, name, self._client.time_left()), self._client)
+
+    def get_extra_info(self, info: str) -> Any:
+        return self._inner.get_extra_info(info)
+
+    def close(self) -> None:
+        self._inner.close()
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except (httpcore.TimeoutException, httpx.TimeoutException, TimeoutError) as error:
+        raise HttpTimeout("no complete response arrived in time") from error
+    # The texts of protocol errors quote header lines, which may hold a secret.
+    except (httpcore.LocalProtocolError, httpcore.UnsupportedProtocol):
+        raise HttpError("the request is not valid HTTP: check its URL and headers") from None
+    except httpcore.RemoteProtocolError:
+        raise HttpError("the server closed the connection early or sent malformed HTTP") from None
+    except httpcore.ProxyError as error:
+        raise HttpError(f"the proxy refused the connection with status {str(error)[:3]}") from None
+    except (httpcore.NetworkError, httpx.TransportError, OSError) as error:
+        raise HttpError(f"the connection failed: {str(error) or type(error).__name__}") from error
+
+
+def capped(pieces: Iterable[bytes], max_bytes: int) -> Iterator[bytes]:
+    """The first `max_bytes` of `pieces`, then `BodyTooLarge` if there is more."""
+    room = max_bytes
+    for piece in pieces:
+        if piece:
+            yield piece[:room]
+        room -= len(piece)
+        if room < 0:
+            raise BodyTooLarge(f"the body is larger than {max_bytes:,} bytes")
+
+
+def decompress(pieces: Iterator[bytes], coding: str) -> Iterator[bytes]:
+    """Inflate lazily and in small pieces, so that a bomb stops when its reader does."""
+    head = b""
+    while len(head) < 2 and (piece := next(pieces, None)) is not None:
+        head += piece
+    try:
+        if head:
+            yield from _DECODERS[coding](head, pieces)
+    except (zlib.error, brotli.error, zstandard.ZstdError, EOFError) as error:
+        raise HttpError(f"the {coding} data is damaged or cut short") from error
+
+
+def _zlib(head: bytes, rest: Iterator[bytes]) -> Iterator[bytes]:
+    # Servers send `deflate` both with and without the zlib wrapper.
+    wrapped = head[:2] == b"\x1f\x8b" or (head[0] & 15 == 8 and int.from_bytes(head[:2]) % 31 == 0)
+    inflater = zlib.decompressobj(47 if wrapped else -15)
+    for data in _slices(chain([head], rest), _PIECE):
+        while data:
+            if inflater.eof:
+                if data[0] != 0x1F:
+                    return  # Padding or a stray line after the last member.
+                inflater = zlib.decompressobj(47)
+            yield inflater.decompress(data, _PIECE)
+            data = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+    yield inflater.flush()
+    if not inflater.eof:
+        raise EOFError
+
+
+def _brotli(head: bytes, rest: Iterator[bytes]) -> Iterator[bytes]:
+    inflater = brotli.Decompressor()
+    for data in chain([head], rest):
+        yield inflater.process(data, output_buffer_limit=_PIECE)
+        while not inflater.is_finished() and (piece := inflater.process(b"", output_buffer_limit=_PIECE)):
+            yield piece
+    if not inflater.is_finished():
+        raise EOFError
+
+
+def _zstd(head: bytes, rest: Iterator[bytes]) -> Iterator[bytes]:
+    inflater = zstandard.ZstdDecompressor().decompressobj()
+    # This inflater takes no limit on its output, but 32 bytes cannot become more than a megabyte.
+    for data in _slices(chain([head], rest), 32):
+        while data:
+            if inflater.eof:
+                inflater = zstandard.ZstdDecompressor().decompressobj()
+            yield inflater.decompress(data)
+            data = inflater.unused_data
+    if not inflater.eof:
+        raise EOFError
+
+
+def _slices(pieces: Iterable[bytes], size: int) -> Iterator[bytes]:
+    return (piece[start : start + size] for piece in pieces for start in range(0, len(piece), size))
+
+
+_DECODERS = {"gzip": _zlib, "x-gzip": _zlib, "deflate": _zlib, "br": _brotli, "zstd": _zstd}
