@@ -1,0 +1,58 @@
+"""What requests for pages and for robots.txt have in common."""
+
+from contextlib import suppress
+
+from traverse.fetch.addresses import AddressRefused
+from traverse.fetch.config import MAX_WAIT_S, SourceConfig
+from traverse.fetch.outcomes import FetchError
+from traverse.http import BodyTooLarge, HttpError, HttpTimeout, Response, retry_after
+
+_WORTH_DRAINING = 32 * 1024
+_REMEDIES = {
+    401: ": the site wants a login, which the operator can supply as a secret header",
+    403: ": the site refuses this client",
+    429: ": the site wants fewer requests, so raise minDelayMs",
+}
+
+
+def request_headers(config: SourceConfig) -> dict[str, str]:
+    headers = {"user-agent": config.user_agent, "accept": "text/html,application/xhtml+xml,*/*;q=0.8", **config.headers}
+    return {name.lower(): value.strip() for name, value in headers.items()}
+
+
+def location(response: Response) -> str | None:
+    """Where a redirect leads, as the server wrote it."""
+    if response.status not in (301, 302, 303, 307, 308):
+        return None
+    return next(iter(response.headers.get_list("location")), None)
+
+
+def asked_rest(response: Response) -> float:
+    """The seconds for which an overloaded server asks to be left alone."""
+    return (retry_after(response.headers) or 0) if response.status in (429, 503) else 0
+
+
+def drain(response: Response) -> None:
+    """Read a short, unwanted body, which lets the connection be used again."""
+    length = response.headers.get("content-length", "")
+    if response.status == 304 or (length.isdecimal() and int(length) <= _WORTH_DRAINING):
+        with suppress(HttpError):
+            response.read(_WORTH_DRAINING)
+
+
+def status_error(status: int, rest_s: float = 0) -> FetchError:
+    remedy = _REMEDIES.get(status, "")
+    if rest_s > MAX_WAIT_S:
+        remedy = f" and asked for a pause of {rest_s:,.0f} s: try again after that"
+    return FetchError("http-error", f"the server answered HTTP {status}{remedy}", status)
+
+
+def transport_error(error: HttpError, config: SourceConfig) -> FetchError:
+    match error:
+        case AddressRefused():
+            return FetchError("invalid-url", str(error))
+        case HttpTimeout():
+            return FetchError("timeout", f"no complete response within {config.timeout_ms:,} ms: raise timeoutMs")
+        case BodyTooLarge():
+            return FetchError("too-large", f"the body is larger than {config.max_bytes:,} bytes: raise maxBytes")
+    return FetchError("network", str(error))

@@ -1,0 +1,276 @@
+"""Fetching in steps: robots.txt, pacing, redirects, retries and rendering. Where it would sleep, it returns `Wait`."""
+
+import random
+import re
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from traverse.fetch import exchange, media, urls
+from traverse.fetch.addresses import AddressRefused
+from traverse.fetch.config import MAX_WAIT_S, SourceConfig
+from traverse.fetch.network import Network
+from traverse.fetch.outcomes import Fetched, FetchError, NotModified, Progress, RenderEscalation, Validators, Wait
+from traverse.fetch.pacing import Pacer, Turn
+from traverse.fetch.recent import Recent
+from traverse.fetch.rendering import Rendered, Renderer
+from traverse.fetch.robots import Robots, RobotsCache, Rules, Unavailable
+from traverse.fetch.snapshot import Snapshot, snapshot_ref
+from traverse.fetch.trail import SecretHops, Trail, is_stand_in
+from traverse.http import BodyTooLarge, HttpError, Response
+
+__all__ = ["FetchError", "Fetched", "Fetcher", "NotModified", "Progress", "Validators", "Wait", "wants_render"]
+
+
+def wants_render(config: SourceConfig, fetched: Fetched | None = None) -> bool:
+    """Whether `Fetcher.render` is next: in place of the plain fetch, or after it if that gave a JavaScript shell."""
+    if config.policy != "on-shell-warning":
+        return config.policy == "always" and fetched is None
+    if fetched is None or fetched.snapshot.content_type != "html" or fetched.snapshot.rendered:
+        return False
+    from traverse.prepare.shell import needs_rendering  # Loads all of preparation, which a plain fetch does without.
+
+    return needs_rendering(fetched.snapshot.body)
+
+
+@dataclass(frozen=True, slots=True)
+class _Permit:
+    """Leave to request a hop."""
+
+    delay_ms: int
+    sitemaps: tuple[str, ...] = ()
+
+
+class Fetcher:
+    """Safe to share among threads."""
+
+    def __init__(
+        self, network: Network, pacer: Pacer, robots_cache: RobotsCache, renderer: Renderer | None = None
+    ) -> None:
+        self._network = network
+        self._pacer = pacer
+        self._robots = Robots(network, pacer, robots_cache)
+        self._renderer = renderer
+        self._secrets: SecretHops = Recent(10_000)
+
+    wants_render = staticmethod(wants_render)
+
+    def advance(
+        self,
+        config: SourceConfig,
+        progress: Progress | None = None,
+        *,
+        previous: Validators | None = None,
+        any_media: bool = False,
+    ) -> Fetched | NotModified | FetchError | Wait:
+        """Take a plain fetch as far as it goes without waiting. With `any_media`, no kind of content is skipped."""
+        trail = self._resume(config, config.url, progress)
+        if isinstance(trail, FetchError):
+            return trail
+        while isinstance(permit := self._permit(config, trail), _Permit):
+            outcome = self._request(config, trail, permit, previous, any_media)
+            if outcome:
+                return outcome
+        return permit
+
+    def render(
+        self, config: SourceConfig, progress: Progress | None = None, plain: Fetched | None = None
+    ) -> Fetched | FetchError | Wait:
+        """The rendered attempt, which has a `progress` of its own. Should it fail, `plain` is the fallback."""
+        outcome = self._render(config, progress, plain)
+        if isinstance(outcome, Wait):
+            return outcome
+        audit = RenderEscalation(config.policy, "rendered", render_attempted=True)
+        if plain:
+            audit = replace(audit, shell_warning_detected=True, first_snapshot_ref=snapshot_ref(plain.snapshot))
+        if isinstance(outcome, Fetched):
+            return replace(outcome, render_escalation=audit)
+        if plain is None:
+            return outcome
+        if self._renderer is None:
+            audit = replace(audit, outcome="renderer-unavailable-fallback", render_attempted=False)
+        else:
+            audit = replace(audit, outcome="render-failed-fallback", render_error=outcome)
+        return replace(plain, render_escalation=audit)
+
+    def _resume(self, config: SourceConfig, start: str, progress: Progress | None) -> Trail | FetchError:
+        if problem := config.problem():
+            return FetchError("invalid-config", problem)
+        url = urls.normalize(start)
+        if url is None:
+            return FetchError("invalid-url", "not a valid URL: it must begin with http:// or https://")
+        if urls.holds_secret(url):
+            return FetchError(
+                "invalid-url",
+                "the URL carries a credential, which no envelope may hold: have the operator send it as a secret header",
+            )
+        return Trail.resume(url, progress, self._secrets)
+
+    def _permit(self, config: SourceConfig, trail: Trail) -> _Permit | FetchError | Wait:
+        try:
+            self._network.check_literal(trail.url)
+        except AddressRefused as error:
+            return exchange.transport_error(error, config)
+        if not config.respect_robots:
+            return _Permit(config.min_delay_ms)
+        match self._robots.rules(urls.origin(trail.url), config):
+            case Rules() as rules:
+                return _obey(rules, config, trail.url)
+            case Unavailable(error=cause, pause_s=pause_s):
+                attempts = trail.progress.robots_attempts
+                if not cause.retryable or attempts >= config.retries or pause_s > MAX_WAIT_S:
+                    return cause
+                trail.progress = replace(trail.progress, robots_attempts=attempts + 1)
+                return trail.wait(max(pause_s, 2**attempts) + random.random() / 4)
+            case seconds:
+                return trail.wait(seconds)
+
+    def _request(
+        self, config: SourceConfig, trail: Trail, permit: _Permit, previous: Validators | None, any_media: bool
+    ) -> Fetched | NotModified | FetchError | Wait | None:
+        """One request. None means that the trail has moved on to another hop."""
+        conditions = _conditions(previous) if previous and previous.url == trail.progress.url else {}
+        headers = exchange.request_headers(config) | conditions
+        turn = Turn(self._pacer, urls.host(trail.url), permit.delay_ms)
+        if turn.wait:
+            return trail.wait(turn.wait)
+        try:
+            with self._network.get(trail.url, headers, config.timeout_ms / 1000, turn.sent) as response:
+                rest_s = exchange.asked_rest(response)
+                turn.end(min(rest_s, MAX_WAIT_S))
+                if 200 <= response.status < 300:
+                    return _capture(response, config, trail.progress, permit, any_media)
+                exchange.drain(response)
+        except HttpError as error:
+            if isinstance(error, AddressRefused):
+                turn.cancel()
+            return _retry_or(exchange.transport_error(error, config), config, trail)
+        finally:
+            turn.end()
+        if response.status == 304 and conditions:
+            return NotModified(trail.progress.url, permit.sitemaps, permit.delay_ms)
+        if location := exchange.location(response):
+            return trail.follow(location)
+        return _retry_or(exchange.status_error(response.status, rest_s), config, trail, rest_s)
+
+    def _render(
+        self, config: SourceConfig, progress: Progress | None, plain: Fetched | None
+    ) -> Fetched | FetchError | Wait:
+        if self._renderer is None:
+            return FetchError("invalid-config", "rendering needs a renderer: install traverse-worker[render]")
+        if progress is None and plain and not is_stand_in(plain.url):
+            progress = Progress(plain.url, plain.snapshot.redirects)
+        trail = self._resume(config, config.url, progress)
+        if isinstance(trail, FetchError):
+            return trail
+        permit = self._permit(config, trail)
+        if not isinstance(permit, _Permit):
+            return permit
+        page = self._browse(self._renderer, config, trail, permit)
+        if not isinstance(page, Rendered):
+            return page
+        if page.url and urls.normalize(page.url) != trail.url:
+            permit = trail.follow(page.url) or self._check(config, trail.url) or self._permit(config, trail)
+            if not isinstance(permit, _Permit):
+                return permit
+        if page.status >= 400:
+            return exchange.status_error(page.status)
+        snapshot = Snapshot.capture(
+            page.html,
+            source_id=config.source_id,
+            url=trail.progress.url,
+            content_type="html",
+            status=page.status,
+            redirects=trail.progress.redirects,
+            rendered=True,
+        )
+        if len(snapshot.data) > config.max_bytes:
+            return exchange.transport_error(BodyTooLarge(), config)
+        return Fetched(snapshot, permit.sitemaps, permit.delay_ms, tuple(page.warnings))
+
+    def _browse(
+        self, renderer: Renderer, config: SourceConfig, trail: Trail, permit: _Permit
+    ) -> Rendered | FetchError | Wait:
+        if refusal := self._check(config, trail.url):
+            return refusal
+        turn = Turn(self._pacer, urls.host(trail.url), permit.delay_ms)
+        if turn.wait:
+            return trail.wait(turn.wait)
+        try:
+            page = renderer(trail.url, timeout_ms=config.timeout_ms, user_agent=config.user_agent)
+            if not isinstance(page.html, str):
+                raise TypeError("its html is not text")
+        except ImportError as error:
+            return FetchError("dependency-missing", f"the renderer lacks a package: {_one_line(error)}")
+        except Exception as error:
+            return FetchError("adapter-error", f"the renderer failed: {_one_line(error)}")
+        finally:
+            turn.end()
+        return page
+
+    def _check(self, config: SourceConfig, url: str) -> FetchError | None:
+        try:
+            self._network.check(url, config.timeout_ms / 1000)
+        except HttpError as error:
+            return exchange.transport_error(error, config)
+        return None
+
+
+def _obey(rules: Rules, config: SourceConfig, url: str) -> _Permit | FetchError:
+    if not rules.allows(url, config.user_agent):
+        return FetchError("robots-denied", f"the robots.txt of {urls.origin(url)} disallows this page")
+    asked_ms = rules.delay_ms(config.user_agent)
+    if asked_ms > max(MAX_WAIT_S * 1000, config.min_delay_ms):
+        return FetchError(
+            "robots-denied", f"robots.txt asks for {asked_ms:,} ms between requests: to accept, set minDelayMs to that"
+        )
+    return _Permit(max(config.min_delay_ms, asked_ms), rules.sitemaps)
+
+
+def _conditions(previous: Validators) -> dict[str, str]:
+    headers = {"if-none-match": previous.etag, "if-modified-since": previous.last_modified}
+    return {name: value for name, value in headers.items() if value}
+
+
+def _retry_or(error: FetchError, config: SourceConfig, trail: Trail, rest_s: float = 0) -> FetchError | Wait:
+    retry = trail.progress.attempts + 1
+    if not error.retryable or retry > config.retries or rest_s > MAX_WAIT_S:
+        return error
+    trail.progress = replace(trail.progress, attempts=retry)
+    return trail.wait(max(rest_s, random.random() * 0.25 * 2**retry))
+
+
+def _capture(
+    response: Response, config: SourceConfig, progress: Progress, permit: _Permit, any_media: bool
+) -> Fetched | FetchError:
+    header = next(reversed(response.headers.get_list("content-type")), "")
+    content_type = config.content_type or media.content_type_of_header(header) or ("text" if any_media else None)
+    pieces = response.stream(config.max_bytes)
+    if content_type is None and media.is_unlabelled(header):
+        start = next(pieces, b"")
+        content_type = media.content_type_of_unlabelled(header, progress.url, start)
+        pieces = chain([start], pieces)
+    if content_type is None:
+        label = media.media_type(header)[:80] or "binary content"
+        return FetchError("unsupported-media", f"{label} is not text, HTML, PDF, PNG or JPEG", response.status)
+    length = response.headers.get("content-length", "")
+    if length.isdecimal() and int(length) > config.max_bytes and "content-encoding" not in response.headers:
+        raise BodyTooLarge
+    snapshot = Snapshot.capture(
+        b"".join(pieces),
+        source_id=config.source_id,
+        url=progress.url,
+        content_type=content_type,
+        status=response.status,
+        declared_charset=media.declared_charset(header),
+        redirects=progress.redirects,
+        etag=response.headers.get("etag"),
+        last_modified=response.headers.get("last-modified"),
+    )
+    return Fetched(snapshot, permit.sitemaps, permit.delay_ms)
+
+
+def _one_line(error: Exception) -> str:
+    """A foreign exception as a message, without the secrets of any URL that it quotes."""
+    line = f"{type(error).__name__}: {error}".splitlines()[0]
+    line = re.sub(r"\w+://\S+", lambda match: urls.redact(match[0]), line[:2000])[:300]
+    return type(error).__name__ if urls.holds_secret(line) else line

@@ -1,0 +1,26 @@
+"""The links of a page."""
+
+from ada_url import join_url
+from selectolax.lexbor import LexborHTMLParser
+
+from traverse.fetch.urls import normalize
+
+
+def links(html: str, url: str) -> list[str]:
+    """Where the page's anchors lead: absolute HTTP(S) URLs without fragments, in document order, without repeats."""
+    tree = LexborHTMLParser(html)
+    element = tree.css_first("base[href]")
+    base = _base(url, element.attrs.get("href") or "") if element else url
+    # Most anchors of a long page differ only in their fragments, so each target is resolved once.
+    hrefs = dict.fromkeys(
+        "".join((anchor.attrs.get("href") or "").partition("#")[:2]) for anchor in tree.css("a[href]")
+    )
+    return [link for link in dict.fromkeys(normalize(href, base) for href in hrefs) if link]
+
+
+def _base(url: str, href: str) -> str:
+    try:
+        base = join_url(url, href)
+    except ValueError:
+        return url
+    return url if base.startswith(("data:", "javascript:")) else base

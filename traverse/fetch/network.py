@@ -1,0 +1,97 @@
+"""The way out: the operator's settings, applied to every request that a job causes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+
+import httpx
+from ada_url import HostType, parse_url
+
+from traverse.errors import Misconfigured
+from traverse.fetch.addresses import AddressGuard, AddressRefused
+from traverse.fetch.config import USER_AGENT, header_problem
+from traverse.fetch.urls import normalize, origin
+from traverse.http import HttpError, Pool, Response, resolve
+
+
+class Network:
+    """Private addresses are refused unless in `allow_hosts`. Each of `secret_headers` goes to its own origin only.
+
+    `transport` replaces the network, for tests.
+    """
+
+    def __init__(
+        self,
+        allow_hosts: Sequence[str] = (),
+        proxy: str | None = None,
+        secret_headers: Mapping[str, Mapping[str, str]] | None = None,
+        *,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        self.guard = AddressGuard(allow_hosts.split(",") if isinstance(allow_hosts, str) else allow_hosts)
+        self.proxy = normalize(proxy) if proxy else None
+        if proxy and not self.proxy:
+            raise Misconfigured("the proxy must be an HTTP or HTTPS URL, such as http://proxy.example:3128")
+        self._secrets = dict(_bound(where, headers) for where, headers in (secret_headers or {}).items())
+        self._pool = Pool(proxy=self.proxy, vet=self.guard.vet, transport=transport)
+
+    def check(self, url: str, timeout_s: float) -> None:
+        """Raise an `HttpError` unless the URL may be handed to something that resolves it anew: a proxy or a browser."""
+        host, port, _ = _endpoint(url)
+        if not self.guard.allows_name(host, port):
+            # Any of the addresses may be the one that gets used.
+            for address in resolve(host, timeout_s):
+                self.guard.vet(host, port, [address])
+
+    def check_literal(self, url: str) -> None:
+        """Raise `AddressRefused` if the URL's host is itself an address that is refused. Nothing is looked up."""
+        host, port, is_address = _endpoint(url)
+        if is_address:
+            self.guard.vet(host, port, [host])
+
+    def get(
+        self, url: str, headers: Mapping[str, str], timeout_s: float, on_sent: Callable[[], None] | None = None
+    ) -> AbstractContextManager[Response]:
+        """One guarded request, with the secret headers of its origin."""
+        self._check_before_proxy(url, timeout_s)
+        if self._secrets:
+            headers = {**headers, **self._secrets.get(origin(url), {})}
+        return self._pool.open("GET", url, headers=headers, timeout_s=timeout_s, on_sent=on_sent)
+
+    def post(self, url: str, body: bytes, headers: Mapping[str, str], timeout_s: float) -> int:
+        """Deliver a webhook and return the status, or raise an `HttpError`. A redirect is not followed."""
+        self._check_before_proxy(url, timeout_s)
+        headers = {"user-agent": USER_AGENT, **headers}
+        with self._pool.open("POST", url, headers=headers, body=body, timeout_s=timeout_s) as response:
+            return response.status
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _check_before_proxy(self, url: str, timeout_s: float) -> None:
+        if not self.proxy:
+            return
+        try:
+            self.check(url, timeout_s)
+        except AddressRefused:
+            raise
+        except HttpError as error:
+            raise HttpError(f"{error}: if only the proxy can resolve it, add it to TRAVERSE_ALLOW_HOSTS") from error
+
+
+def _endpoint(url: str) -> tuple[str, int, bool]:
+    try:
+        parts = parse_url(url, ("protocol", "hostname", "port", "host_type"))
+    except ValueError:
+        raise HttpError("the URL is not valid") from None
+    port = int(parts["port"] or (443 if parts["protocol"] == "https:" else 80))
+    return parts["hostname"], port, parts["host_type"] != HostType.DEFAULT
+
+
+def _bound(where: str, headers: Mapping[str, str]) -> tuple[str, dict[str, str]]:
+    url = normalize(where)
+    if url is None or url != f"{origin(url)}/":
+        raise Misconfigured("secret headers must be bound to an origin, such as https://example.com, with no path")
+    for name, value in headers.items():
+        if problem := header_problem(name, value):
+            raise Misconfigured(f"in the secret headers of {origin(url)}, {problem}")
+    return origin(url), {name: value.strip() for name, value in headers.items()}

@@ -1,0 +1,109 @@
+"""How a step of a fetch ends."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from traverse.fetch.config import RenderPolicy
+from traverse.fetch.snapshot import Snapshot
+
+ErrorKind = Literal[
+    "invalid-config",
+    "invalid-url",
+    "robots-denied",
+    "timeout",
+    "network",
+    "http-error",
+    "too-many-redirects",
+    "too-large",
+    "unsupported-media",
+    "no-snapshot",
+    "dependency-missing",
+    "adapter-error",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class FetchError:
+    """Returned, never raised. The message is one line and holds no credential."""
+
+    kind: ErrorKind
+    message: str
+    status: int | None = None
+
+    @property
+    def retryable(self) -> bool:
+        """Whether a later run could succeed."""
+        if self.kind == "http-error":
+            return self.status is not None and (self.status in (408, 429) or self.status >= 500)
+        return self.kind in ("timeout", "network", "adapter-error", "dependency-missing")
+
+    @property
+    def skipped(self) -> bool:
+        """Whether the page was left alone on purpose, as against failed."""
+        return self.kind in ("robots-denied", "unsupported-media")
+
+
+@dataclass(frozen=True, slots=True)
+class RenderEscalation:
+    """The audit record of the choice between the plain and the rendered attempt."""
+
+    policy: RenderPolicy
+    outcome: Literal["not-needed", "rendered", "renderer-unavailable-fallback", "render-failed-fallback"] = "not-needed"
+    shell_warning_detected: bool = False
+    render_attempted: bool = False
+    first_snapshot_ref: str | None = None
+    render_error: FetchError | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Fetched:
+    snapshot: Snapshot
+    # What the final origin's robots.txt lists, and the delay that holds for it.
+    sitemaps: tuple[str, ...] = ()
+    delay_ms: int = 0
+    warnings: tuple[str, ...] = ()
+    # Set by `Fetcher.render` only.
+    render_escalation: RenderEscalation | None = None
+
+    @property
+    def url(self) -> str:
+        return self.snapshot.url
+
+
+@dataclass(frozen=True, slots=True)
+class NotModified:
+    """The latest snapshot still holds."""
+
+    url: str
+    sitemaps: tuple[str, ...] = ()
+    delay_ms: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Validators:
+    """What a conditional request needs of the latest snapshot."""
+
+    url: str
+    etag: str | None = None
+    last_modified: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """How far a fetch has come. It holds no credential, so it may be stored and taken up by another process."""
+
+    url: str
+    redirects: tuple[str, ...] = ()
+    # Failed attempts at the page, and at its robots.txt.
+    attempts: int = 0
+    robots_attempts: int = 0
+    # Set once a redirect has led to a credential-bearing URL, which only a process's memory may hold.
+    ticket: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    """Call again with `progress` after `seconds`."""
+
+    seconds: float
+    progress: Progress

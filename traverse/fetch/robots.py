@@ -1,0 +1,192 @@
+"""robots.txt by RFC 9309: read once for the fleet, parsed once in a process."""
+
+import math
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from typing import Protocol
+from weakref import WeakValueDictionary
+
+import msgspec
+from protego import Protego
+
+from traverse.fetch import exchange, urls
+from traverse.fetch.addresses import AddressRefused
+from traverse.fetch.config import MAX_REDIRECTS, MAX_WAIT_S, SourceConfig
+from traverse.fetch.network import Network
+from traverse.fetch.outcomes import FetchError
+from traverse.fetch.pacing import Pacer, Turn
+from traverse.fetch.recent import Recent
+from traverse.http import BodyTooLarge, HttpError, Response
+
+_MAX_BYTES = 512 * 1024
+_SHARED_TTL_S = 3600
+_PARSED_TTL_S = 60
+_ENTRY_WEIGHT = 1024
+
+
+class RobotsCache(Protocol):
+    """Opaque records, shared by all who fetch."""
+
+    def get(self, origin: str) -> bytes | None: ...
+
+    def put(self, origin: str, data: bytes, ttl_s: int) -> None: ...
+
+
+class MemoryRobotsCache:
+    def __init__(self) -> None:
+        self._records: Recent[bytes] = Recent(32 * 1024 * 1024)
+
+    def get(self, origin: str) -> bytes | None:
+        return self._records.get(origin)
+
+    def put(self, origin: str, data: bytes, ttl_s: int) -> None:
+        self._records.put(origin, data, ttl_s, len(data) + _ENTRY_WEIGHT)
+
+
+class Rules:
+    """A parsed robots.txt."""
+
+    def __init__(self, body: bytes, origin: str) -> None:
+        # Even a damaged byte-order mark must not hide the first group.
+        self._parsed = Protego.parse(body.decode(errors="replace").lstrip("\ufeff\ufffd"))
+        listed = (urls.normalize(address, origin) for address in self._parsed.sitemaps)
+        self.sitemaps = tuple(dict.fromkeys(url for url in listed if url and not urls.holds_secret(url)))
+
+    def allows(self, url: str, user_agent: str) -> bool:
+        return self._parsed.can_fetch(url, user_agent)
+
+    def delay_ms(self, user_agent: str) -> int:
+        return math.ceil(min(self._parsed.crawl_delay(user_agent) or 0, 1e9) * 1000)
+
+
+class Unavailable(msgspec.Struct, tag=True):
+    """No rules could be had. The origin is not asked again for `pause_s`."""
+
+    error: FetchError
+    pause_s: float = 1
+
+
+class _File(msgspec.Struct, tag=True):
+    body: bytes = b""
+
+
+class _Moved(msgspec.Struct, tag=True):
+    """A redirect yet to be followed, by whoever next gets the gate."""
+
+    url: str
+    hops: int
+
+
+_Record = _File | _Moved | Unavailable
+_RECORDS: msgspec.msgpack.Decoder[_Record] = msgspec.msgpack.Decoder(_Record)
+
+
+class Robots:
+    def __init__(self, network: Network, pacer: Pacer, cache: RobotsCache) -> None:
+        self._network = network
+        self._pacer = pacer
+        self._cache = cache
+        self._parsed: Recent[Rules] = Recent(8 * 1024 * 1024)
+        self._secret_moves: Recent[_Moved] = Recent(1000)
+        self._loading: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+        self._loading_lock = threading.Lock()
+
+    def rules(self, origin: str, config: SourceConfig) -> Rules | Unavailable | float:
+        """The origin's rules, why there are none, or the seconds to wait before asking again."""
+        if rules := self._parsed.get(origin):
+            return rules
+        with self._loading_lock:
+            lock = self._loading.setdefault(origin, threading.Lock())
+        # A slow origin may tie up one thread, but not all that have a page of it.
+        if not lock.acquire(timeout=0.1):
+            return 0.5
+        try:
+            return self._parsed.get(origin) or self._load(origin, config)
+        except AddressRefused as error:
+            # Not shared: another worker's operator may allow the address.
+            return Unavailable(exchange.transport_error(error, config))
+        finally:
+            lock.release()
+
+    def _load(self, origin: str, config: SourceConfig) -> Rules | Unavailable | float:
+        record = self._stored(origin) or _Moved(f"{origin}/robots.txt", 0)
+        if isinstance(record, _File):
+            return self._parse(origin, record)
+        while isinstance(record, _Moved):
+            record = self._secret_moves.get(origin) or record
+            url = record.url
+            turn = Turn(self._pacer, urls.host(url), config.min_delay_ms)
+            if turn.wait:
+                return turn.wait
+            try:
+                record = self._request(record, config, turn)
+                self._store(origin, record, config)
+                if isinstance(record, _File):
+                    if record.body and url == f"{urls.origin(url)}/robots.txt" != f"{origin}/robots.txt":
+                        self._store(urls.origin(url), record, config)
+                    rules = self._parse(origin, record)
+                    if (delay_ms := rules.delay_ms(config.user_agent)) <= MAX_WAIT_S * 1000:
+                        turn.lengthen(delay_ms)
+                    return rules
+            finally:
+                turn.end()
+        return record
+
+    def _request(self, hop: _Moved, config: SourceConfig, turn: Turn) -> _Record:
+        headers = exchange.request_headers(config) | {"accept": "text/plain,*/*;q=0.8"}
+        try:
+            with self._network.get(hop.url, headers, config.timeout_ms / 1000, turn.sent) as response:
+                if 200 <= response.status < 300:
+                    return _File(_read_start(response))
+                exchange.drain(response)
+        except AddressRefused:
+            turn.cancel()
+            raise
+        except HttpError as error:
+            return _unavailable(exchange.transport_error(error, config))
+        if response.status == 429 or response.status >= 500:
+            rest_s = exchange.asked_rest(response)
+            turn.end(min(rest_s, MAX_WAIT_S))
+            return _unavailable(exchange.status_error(response.status, rest_s), rest_s)
+        location = exchange.location(response)
+        target = location and urls.normalize(location, hop.url)
+        # A file that is missing, or out of reach behind redirects, forbids nothing.
+        return _Moved(target, hop.hops + 1) if target and hop.hops < MAX_REDIRECTS else _File()
+
+    def _parse(self, origin: str, file: _File) -> Rules:
+        rules = Rules(file.body, origin)
+        self._parsed.put(origin, rules, _PARSED_TTL_S, len(file.body) + _ENTRY_WEIGHT)
+        return rules
+
+    def _stored(self, origin: str) -> _Record | None:
+        with suppress(msgspec.DecodeError):
+            return _RECORDS.decode(self._cache.get(origin) or b"")
+        return None
+
+    def _store(self, origin: str, record: _Record, config: SourceConfig) -> None:
+        ttl_s = _SHARED_TTL_S
+        if isinstance(record, _Moved):
+            ttl_s = 60 + math.ceil(config.min_delay_ms / 1000)
+            if urls.holds_secret(record.url):
+                self._secret_moves.put(origin, record, ttl_s)
+                return
+        elif isinstance(record, Unavailable):
+            ttl_s = math.ceil(min(record.pause_s, MAX_WAIT_S))
+        self._secret_moves.discard(origin)
+        self._cache.put(origin, msgspec.msgpack.encode(record), ttl_s)
+
+
+def _unavailable(cause: FetchError, rest_s: float = 0) -> Unavailable:
+    return Unavailable(replace(cause, message=f"robots.txt could not be read: {cause.message}"), max(rest_s, 1))
+
+
+def _read_start(response: Response) -> bytes:
+    """The whole lines within the size limit."""
+    pieces: list[bytes] = []
+    try:
+        pieces.extend(response.stream(_MAX_BYTES))
+    except BodyTooLarge:
+        start = b"".join(pieces)
+        return start[: max(start.rfind(b"\n"), start.rfind(b"\r"), 0)]
+    return b"".join(pieces)

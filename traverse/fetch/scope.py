@@ -1,0 +1,83 @@
+"""Which URLs belong to a crawl."""
+
+import fnmatch
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+from urllib.parse import unquote
+
+Refusal = Literal["off-origin", "excluded", "not-included", "trap"]
+
+_MAX_URL_CHARS = 4096
+_MAX_SEGMENTS = 40
+
+
+class Scope:
+    """An origin, narrowed by patterns in which only `*` is special.
+
+    A pattern is matched against the path, with and without the query, or against the whole URL if it is one.
+    """
+
+    def __init__(self, origin: str, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
+        self.origin = origin
+        self._include = _compile(include)
+        self._exclude = _compile(exclude)
+
+    def admits(self, url: str) -> bool:
+        return self.refusal(url) is None
+
+    def refusal(self, url: str) -> Refusal | None:
+        """Why a normalized URL is left out, or None if it is admitted."""
+        if not url.startswith(f"{self.origin}/"):
+            return "off-origin"
+        target = url[len(self.origin) :]
+        path, _, query = target.partition("?")
+        if self._include or self._exclude:
+            local = {unquote(target), unquote(path)}
+            spellings = local | {self.origin + spelling for spelling in local}
+            if self._exclude and _matches(self._exclude, spellings):
+                return "excluded"
+            if self._include and not _matches(self._include, spellings):
+                return "not-included"
+        return "trap" if len(url) > _MAX_URL_CHARS or _path_grows(path) or _query_grows(query) else None
+
+
+def _compile(patterns: Sequence[str]) -> re.Pattern[str] | None:
+    alternatives = []
+    for pattern in patterns:
+        glob = re.sub(r"[?\[]", r"[\g<0>]", unquote(pattern.strip()))
+        if glob.startswith(("http://", "https://")):
+            alternatives.append(fnmatch.translate(glob))
+        elif glob.startswith("*"):
+            # Kept off the whole URL, or `*shop*` would match every page of shop.example.
+            alternatives.append(("" if "://" in glob else "(?=/)") + fnmatch.translate(glob))
+        else:
+            alternatives.append(fnmatch.translate("/" + glob.removeprefix("/")))
+    return re.compile("|".join(alternatives)) if alternatives else None
+
+
+def _matches(pattern: re.Pattern[str], spellings: set[str]) -> bool:
+    return any(pattern.match(spelling) for spelling in spellings)
+
+
+def _path_grows(path: str) -> bool:
+    """A relative link on a page that answers every path adds the same segments again and again."""
+    segments = path.split("/")[1:]
+    if len(segments) > _MAX_SEGMENTS:
+        return True
+    if len(set(segments)) == len(segments):
+        return False
+    # Dates, versions and hashed folders repeat short or numeric segments, as in /2001/01/01/01/.
+    return any(
+        count > (6 if segment.isdigit() or len(segment) < 3 else 3) for segment, count in Counter(segments).items()
+    )
+
+
+def _query_grows(query: str) -> bool:
+    """A page that appends to its own query, or escapes it once more at every step."""
+    if not query:
+        return False
+    if "amp;amp;amp;" in query or "%25252525" in query:
+        return True
+    return max(Counter(part for part in query.split("&") if "[]=" not in unquote(part)).values(), default=0) > 3

@@ -1,0 +1,91 @@
+"""Sitemaps: XML, indexes, feeds and plain text, gzipped or not.
+
+Real ones are often not well-formed, so they are scanned, not parsed. That also leaves no entity to expand.
+"""
+
+import html
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from traverse.fetch.urls import normalize
+from traverse.http import HttpError, capped, decompress
+from traverse.prepare.decode import decode
+
+MAX_BYTES = 50 * 1024 * 1024
+MAX_URLS = 200_000
+
+_TOKEN = re.compile(
+    r"<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)"
+    r"|<(?P<prefix>[\w.-]++:)?(?P<name>url|sitemap|item|entry|loc|link)(?P<attributes>\s[^<>]*+)?>"
+    r"(?P<text>(?:[^<]++|<!\[CDATA\[.*?(?:\]\]>|\Z))*+)",
+    re.DOTALL | re.IGNORECASE,
+)
+_ESCAPE = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)|&(?:amp|lt|gt|quot|apos|#\d{1,7}|#x[0-9a-fA-F]{1,6});", re.DOTALL)
+_ATTRIBUTE = re.compile(r"""\s(href|rel)\s*=\s*("[^"]*"|'[^']*')""")
+_ADDRESS_TAG = {"url": "loc", "sitemap": "loc", "item": "link", "entry": "link"}
+
+
+@dataclass(frozen=True, slots=True)
+class Sitemap:
+    pages: list[str]
+    sitemaps: list[str]
+    # Why the lists may be incomplete.
+    warning: str | None = None
+
+
+def parse_sitemap(body: bytes, url: str) -> Sitemap:
+    """The normalized URLs that a sitemap lists, in order and without repeats. A damaged one gives what it can."""
+    warning = None
+    pieces: list[bytes] = []
+    source = decompress(iter([body]), "gzip") if body.startswith(b"\x1f\x8b") else iter([body])
+    try:
+        pieces.extend(capped(source, MAX_BYTES))
+    except HttpError as error:
+        warning = f"only part of the sitemap was read: {error}"
+    text = decode(b"".join(pieces), "utf-8", html=False).lstrip()
+    if warning:
+        text = text[: max(text.rfind("\n"), text.rfind("<"), 0)]  # Its last URL may be cut short.
+
+    pages: dict[str, None] = {}
+    sitemaps: dict[str, None] = {}
+    is_markup = "</" in text or text.startswith("<")
+    for count, (is_sitemap, address) in enumerate(_entries(text) if is_markup else _lines(text)):
+        if count == MAX_URLS:
+            warning = f"only the sitemap's first {MAX_URLS:,} entries were read"
+            break
+        if link := normalize(address, url if is_markup else None):
+            (sitemaps if is_sitemap else pages)[link] = None
+    if not (pages or sitemaps or warning):
+        warning = "the sitemap lists no URLs"
+    return Sitemap(list(pages), list(sitemaps), warning)
+
+
+def _lines(text: str) -> Iterator[tuple[bool, str]]:
+    return ((False, line[0]) for line in re.finditer(r"\S[^\r\n]*", text))
+
+
+def _entries(text: str) -> Iterator[tuple[bool, str]]:
+    """Each entry's own address. Those of its images and videos have another prefix."""
+    parent = prefix = None
+    for token in _TOKEN.finditer(text):
+        name = (token["name"] or "").lower()
+        if name in _ADDRESS_TAG:
+            parent, prefix = name, token["prefix"]
+            # Some indexes leave out `loc`.
+            if name == "sitemap" and (address := _unescape(token["text"])).startswith("http"):
+                yield True, address
+        elif parent and name == _ADDRESS_TAG[parent] and token["prefix"] in (prefix, None):
+            address = _atom_href(token["attributes"] or "") if parent == "entry" else token["text"]
+            if address := _unescape(address):
+                yield parent == "sitemap", address
+                parent = None
+
+
+def _atom_href(attributes: str) -> str:
+    values = {name: quoted[1:-1] for name, quoted in _ATTRIBUTE.findall(attributes)}
+    return values.get("href", "") if values.get("rel", "alternate") == "alternate" else ""
+
+
+def _unescape(text: str) -> str:
+    return _ESCAPE.sub(lambda match: html.unescape(match[0]) if match[1] is None else match[1], text).strip()

@@ -1,0 +1,60 @@
+"""The way from the URL that was asked for to the one that answers, with its secrets kept out of every record."""
+
+import hashlib
+import uuid
+from dataclasses import dataclass, replace
+
+from traverse.fetch import urls
+from traverse.fetch.config import MAX_REDIRECTS
+from traverse.fetch.outcomes import FetchError, Progress, Wait
+from traverse.fetch.recent import Recent
+
+_STAND_IN = "?redacted="
+_SECRET_TTL_S = 3600
+
+SecretHops = Recent[tuple[str, Progress]]
+
+
+def is_stand_in(url: str) -> bool:
+    """Whether this was recorded in place of a credential-bearing URL, and so cannot be fetched."""
+    return _STAND_IN in url
+
+
+@dataclass(slots=True)
+class Trail:
+    """A fetch under way. `url` is the hop to request; `progress.url` is how that hop may be recorded."""
+
+    url: str
+    progress: Progress
+    secrets: SecretHops
+
+    @classmethod
+    def resume(cls, start: str, progress: Progress | None, secrets: SecretHops) -> "Trail":
+        progress = progress or Progress(start)
+        if not (progress.ticket and is_stand_in(progress.url)):
+            return cls(progress.url, progress, secrets)
+        # A process that never saw the secret hop finds it again from the start, and remembers it under the same ticket.
+        url, known = secrets.get(progress.ticket) or (start, Progress(start))
+        return cls(url, replace(progress, url=known.url, redirects=known.redirects), secrets)
+
+    def follow(self, location: str) -> FetchError | None:
+        """Move on to where a redirect leads."""
+        target = urls.normalize(location, self.url)
+        if target is None:
+            return FetchError("invalid-url", "the page redirects to something that is not an HTTP or HTTPS URL")
+        redirects = (*self.progress.redirects, self.progress.url)
+        if len(redirects) > MAX_REDIRECTS:
+            return FetchError("too-many-redirects", f"the page redirects more than {MAX_REDIRECTS} times")
+        self.url = target
+        self.progress = replace(self.progress, url=target, redirects=redirects)
+        if urls.holds_secret(target):
+            # The secret may be all that tells two documents apart, and it may change with every visit.
+            mark = hashlib.sha256(redirects[0].encode()).hexdigest()[:12]
+            stand_in = urls.redact(target.partition("?")[0]) + _STAND_IN + mark
+            ticket = self.progress.ticket or uuid.uuid4().hex
+            self.progress = replace(self.progress, url=stand_in, ticket=ticket)
+            self.secrets.put(ticket, (target, self.progress), _SECRET_TTL_S)
+        return None
+
+    def wait(self, seconds: float) -> Wait:
+        return Wait(seconds, self.progress)

@@ -1,0 +1,54 @@
+"""URLs as the WHATWG standard spells them."""
+
+import re
+from urllib.parse import quote
+
+from ada_url import join_url, normalize_url, parse_url
+
+from traverse.identity import carries_credential
+
+_USERINFO = re.compile(r"^((?:[^/@:]*:)?/+)?[^/]*@")
+
+
+def normalize(url: str, base: str | None = None) -> str | None:
+    """The absolute URL without its fragment, or None unless it is a valid HTTP or HTTPS one."""
+    try:
+        spelled = normalize_url(url) if base is None else join_url(base, url)
+    except ValueError:
+        return None
+    return spelled.partition("#")[0] if spelled.startswith(("http://", "https://")) else None
+
+
+def origin(url: str) -> str:
+    """Such as `https://example.com:8443`."""
+    return parse_url(url, ("origin",))["origin"]
+
+
+def host(url: str) -> str:
+    """The host name, with the port unless it is the scheme's default."""
+    return parse_url(url, ("host",))["host"]
+
+
+def same_site(seed_url: str, landed_url: str) -> bool:
+    """Whether a redirect stayed within the seed's site: with or without `www`, on a subdomain, or over to HTTPS."""
+    seed, landed = (parse_url(url, ("protocol", "hostname", "port")) for url in (seed_url, landed_url))
+    if seed["protocol"] == landed["protocol"] and seed["port"] != landed["port"]:
+        return False
+    return f".{landed['hostname']}".endswith(f".{seed['hostname'].removeprefix('www.')}")
+
+
+def holds_secret(url: str) -> bool:
+    """Whether an envelope would refuse this URL, which it carries one level down, inside a snapshot's reference."""
+    if "?" not in url:
+        return carries_credential(url)
+    return carries_credential(f"traverse-snapshot:?url={quote(url, safe='', errors='replace')}")
+
+
+def redact(url: str) -> str:
+    """The URL without its user, password and secret parameters: safe for logs and the manifest. It may be invalid."""
+    path, mark, query = (normalize(url) or url).partition("#")[0].partition("?")
+    path = _USERINFO.sub(r"\1", path, count=1)
+    if holds_secret(path):
+        return origin(path) + "/" if normalize(path) and not holds_secret(origin(path)) else "(redacted)"
+    kept = "&".join(part for part in query.split("&") if not holds_secret(f"http://host/?{part}"))
+    return path + mark + kept if kept == query or kept else path
