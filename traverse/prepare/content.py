@@ -1,50 +1,81 @@
-"""Content of any type to prepared text and its chunks."""
+"""Content of any type to prepared text and its chunks. HTML libraries are imported only for HTML."""
+
+from typing import NoReturn
 
 from traverse import utf16
-from traverse.prepare.chunks import windows
-from traverse.prepare.prepared import ContentType, PreparationFailed, PreparationMode, Prepared, PrepareOptions
+from traverse.errors import InvalidJob
+from traverse.prepare.chunks import cap, windows
+from traverse.prepare.limits import check_text_length
+from traverse.prepare.prepared import (
+    DEFAULT_OPTIONS,
+    ContentType,
+    PreparationFailed,
+    PreparationMode,
+    Prepared,
+    PrepareOptions,
+)
+from traverse.prepare.transcript import cue_text
 
-_DEFAULTS = PrepareOptions()
+# Raise the number with any change that can alter the prepared text.
+_TEXT_VERSION = "traverse-text-1"
+_TRANSCRIPT_VERSION = "traverse-transcript-1"
 
 
 def prepare(
     content: str | bytes,
     content_type: ContentType,
-    options: PrepareOptions = _DEFAULTS,
+    options: PrepareOptions = DEFAULT_OPTIONS,
     *,
     url: str | None = None,
     pdf_text_extractor: object = None,
     image_text_extractor: object = None,
 ) -> Prepared:
-    if content_type == "pdf":
-        raise PreparationFailed("a PDF needs a text extractor: install traverse-worker[pdf]")
-    if content_type in ("png", "jpeg"):
-        raise PreparationFailed("an image needs a text extractor: install traverse-worker[ocr]", unexpected=True)
+    """Raises only PreparationFailed. `url` is the page's address, against which links are made absolute."""
+    if content_type in ("pdf", "png", "jpeg"):
+        _missing_extractor(content_type)
     if not isinstance(content, str):
-        raise PreparationFailed(f"{content_type} content must be a string", unexpected=True)
-    mode: PreparationMode = "text"
-    if content_type == "html":
-        from markdownify import markdownify
-
-        content, mode = markdownify(content, escape_asterisks=False, escape_underscores=False), "markdown"
+        raise PreparationFailed(f"{content_type} content must be a string; decode it first", unexpected=True)
+    if content_type == "text":
+        return _in_windows(content, "text", _TEXT_VERSION, options)
     try:
-        content.encode()
-    except UnicodeEncodeError:
-        raise PreparationFailed("the text holds an unpaired surrogate", unexpected=True) from None
-    size, limit = max(options.chunk_size, 1), max(options.max_chunks, 1)
-    spans = windows(utf16.length(content), size, min(max(options.chunk_overlap, 0), size - 1))
-    return Prepared(content, mode, "traverse-worker-0", spans[:limit], spans[limit:])
+        if content_type == "transcript":
+            return _in_windows(cue_text(content), "transcript", _TRANSCRIPT_VERSION, options)
+        if content_type == "html":
+            from traverse.prepare.page import Page
+
+            check_options(options)
+            return Page(content, options, url).prepare()
+    except PreparationFailed:
+        raise
+    except InvalidJob as error:
+        raise PreparationFailed(str(error), unexpected=True) from error
+    except Exception as error:
+        # The error's own text may quote the page.
+        raise PreparationFailed(f"preparing {content_type} raised {type(error).__name__}", unexpected=True) from error
+    raise PreparationFailed(
+        f"unknown content type {content_type!r}; use text, html, transcript, pdf, png or jpeg", unexpected=True
+    )
 
 
 def check_options(options: PrepareOptions) -> None:
-    """Refuse a selector that is not CSS."""
+    """Raise InvalidJob for a selector that is not CSS."""
     if options.keep or options.drop:
-        from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+        from traverse.prepare.prune import check_selectors
 
-        from traverse.errors import InvalidJob
+        check_selectors((*options.keep, *options.drop))
 
-        for selector in (*options.keep, *options.drop):
-            try:
-                LexborHTMLParser("").css(selector)
-            except SelectolaxError:
-                raise InvalidJob(f"{selector!r} is not a CSS selector") from None
+
+def _missing_extractor(content_type: ContentType) -> NoReturn:
+    if content_type == "pdf":
+        raise PreparationFailed("there is no PDF text extractor; install the extra traverse-worker[pdf]")
+    raise PreparationFailed("there is no image text extractor; install the extra traverse-worker[ocr]", unexpected=True)
+
+
+def _in_windows(text: str, mode: PreparationMode, version: str, options: PrepareOptions) -> Prepared:
+    length = utf16.length(text)
+    check_text_length(length)
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise PreparationFailed("the text holds an unpaired surrogate; decode it again", unexpected=True) from None
+    return Prepared(text, mode, version, *cap(windows(length, options), options))

@@ -30,6 +30,9 @@ class PrepareOptions:
     max_chunks: int = 40
 
 
+DEFAULT_OPTIONS = PrepareOptions()
+
+
 @dataclass(frozen=True, slots=True)
 class Prepared:
     text: str

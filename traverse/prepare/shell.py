@@ -1,9 +1,16 @@
 """Pages whose content a script has yet to write."""
 
-import re
+from traverse.prepare.embedded import SHELL_TEXT_UNITS, has_shell_markup, is_shell
+from traverse.prepare.page import Page
+from traverse.prepare.prepared import DEFAULT_OPTIONS, PreparationFailed, PrepareOptions
 
-from traverse.prepare.content import prepare
 
-
-def needs_rendering(html: str) -> bool:
-    return bool(re.search(r'id="(root|__next|app)">\s*</div>', html)) and len(prepare(html, "html").text) < 600
+def needs_rendering(html: str, options: PrepareOptions = DEFAULT_OPTIONS, *, url: str | None = None) -> bool:
+    """Whether preparing the page with these arguments would warn `js-shell-suspected:`."""
+    if not has_shell_markup(html):
+        return False
+    try:
+        page = Page(html, options, url)
+        return page.state is None and page.least_length() < SHELL_TEXT_UNITS and is_shell(html, page.prepare().text)
+    except PreparationFailed:
+        return False

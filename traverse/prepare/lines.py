@@ -1,0 +1,74 @@
+"""Lines of prepared text, and the rules that keep them quotable."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+
+# Controls, break hints and direction marks: a model does not copy what it cannot see. Joiners stay; they shape words.
+_INVISIBLE = re.compile(
+    "[\0-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]"
+)
+_ODD_SPACE = re.compile(r"[^\S \t\n]")
+_PRICE = re.compile(r"[$€£¥₹]\d")
+
+NEXT_LINE, BLANK_LINE = "\n", "\n\n"
+
+# What lay between two pieces of text, as bits. A stressed word or digit is still part of its neighbours; the text
+# of any other element may have been set apart by a style sheet.
+OPENED, CLOSED, DISTINCT, RAISED = 1, 2, 4, 8
+
+
+class Kind(Enum):
+    TEXT = auto()
+    HEADING = auto()
+    ITEM = auto()
+    ROW = auto()
+    CODE = auto()
+
+
+@dataclass(slots=True)
+class Line:
+    """One line of text; a code block or a table's head counts as one. `gap` comes before it."""
+
+    text: str
+    gap: str = NEXT_LINE
+    kind: Kind = Kind.TEXT
+
+
+def tidy(text: str) -> str:
+    """Visible characters, with single plain spaces between words."""
+    text = " ".join(text.split())
+    return text if text.isprintable() else " ".join(_INVISIBLE.sub("", text).split())
+
+
+def tidy_code(text: str) -> str:
+    return _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))
+
+
+def run_together(lines: list[Line]) -> str:
+    """Several lines as one, for a table cell or a heading."""
+    return " ".join([line.text if line.kind is Kind.TEXT else _unmarked(line) for line in lines])
+
+
+def _unmarked(line: Line) -> str:
+    if line.kind is Kind.HEADING:
+        return line.text.lstrip("#").lstrip()
+    if line.kind is Kind.ROW:
+        return line.text.partition("\n")[0].strip("| ")
+    return tidy(line.text)
+
+
+def separator(left: str, right: str, seam: int) -> str:
+    """What to put between pieces of text that touch across a tag, so that two values do not read as one."""
+    last, first = left[-1], right[0]
+    siblings = seam & OPENED and seam & CLOSED
+    if last.isdigit():
+        if first.isdigit() and seam & RAISED:
+            return "^"
+        if (first.isdigit() and (siblings or seam & DISTINCT)) or _PRICE.match(right):
+            return " "
+    if not siblings or len(left) == 1 or not (first.isupper() or first.isdigit() or _PRICE.match(right)):
+        return ""
+    if last.isalnum() or last in "%)!?" or (last in ":." and left[-2].isalpha()):
+        return " "
+    return ""

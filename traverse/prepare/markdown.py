@@ -1,0 +1,263 @@
+"""A parsed page to Markdown or flat text.
+
+markdownify writes the markup, driven by our own walk of the selectolax tree. Lists and tables, where its converters
+search the tree again for every item and row, have their own paths. Bold, italic and inline code get no marks, because
+a mark in the middle of a phrase is what a model leaves out when it quotes.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from types import SimpleNamespace
+
+from ada_url import join_url
+from markdownify import ATX, MarkdownConverter
+from selectolax.lexbor import LexborNode
+
+from traverse.prepare.limits import check_text_length
+from traverse.prepare.lines import BLANK_LINE, NEXT_LINE, Kind, Line, run_together, tidy, tidy_code
+from traverse.prepare.tables import Cell, Table
+from traverse.prepare.walk import BLOCK_GAPS, Handler, Walk
+
+_Finish = Callable[[], None]
+_NO_PARENTS: frozenset[str] = frozenset()
+_MAX_URL_LENGTH = 2_048
+_NOT_A_PLACE = re.compile(r"#|data:|blob:|about:|javascript:|vbscript:", re.IGNORECASE)
+_UNSEEN_INPUTS = frozenset({"hidden", "password", "checkbox", "radio", "file", "image", "range", "color"})
+_NUMBER = re.compile(r"-?[0-9]{1,9}")
+
+
+class Converter(MarkdownConverter):
+    # markdownify's type stubs leave out its converters.
+    convert_a: Callable[..., str]
+    convert_blockquote: Callable[..., str]
+    convert_del: Callable[..., str]
+    convert_hN: Callable[..., str]
+    convert_img: Callable[..., str]
+    convert_pre: Callable[..., str]
+    convert_q: Callable[..., str]
+
+    def __init__(self, *, markup: bool, links: bool, base: str | None) -> None:
+        super().__init__(heading_style=ATX, autolinks=False)
+        self._markup, self._links, self._base = markup, markup and links, base
+        self._urls: dict[str, str] = {}
+        self._tables: list[Table] = []
+        self._bullets: list[Iterator[int] | None] = []
+        self._generated = 0
+
+    def walk(self, root: LexborNode) -> Walk:
+        handlers: dict[str, Handler] = {
+            "a": self._link,
+            "img": self._image,
+            "input": self._input,
+            "q": partial(self._inline, self.convert_q),
+            "table": self._table,
+            "tr": self._row,
+            **dict.fromkeys(("td", "th"), self._cell),
+            **dict.fromkeys(("thead", "tbody", "tfoot"), self._section),
+            **dict.fromkeys(("code", "kbd", "samp"), self._code),
+            **dict.fromkeys(("pre", "listing", "xmp", "plaintext"), self._preformatted),
+        }
+        if self._markup:
+            handlers |= {
+                "li": self._item,
+                "blockquote": self._quote,
+                **dict.fromkeys(("ul", "ol", "menu"), self._list),
+                **dict.fromkeys(("del", "s", "strike"), partial(self._inline, self.convert_del)),
+                **{f"h{level}": partial(self._heading, level) for level in range(1, 7)},
+            }
+        self._walk = Walk(handlers)
+        self._walk.run(root)
+        # The handlers hold this converter; without them the tree is freed as soon as the caller is done.
+        handlers.clear()
+        return self._walk
+
+    def _generate(self, length: int) -> None:
+        """Count text that the page does not spell out, which a small page can multiply without end."""
+        self._generated += length
+        check_text_length(self._generated)
+
+    def _url(self, reference: str | None) -> str:
+        if not reference or len(reference) > _MAX_URL_LENGTH:
+            return ""
+        if (url := self._urls.get(reference)) is None:
+            url = reference.strip()
+            if _NOT_A_PLACE.match(url):
+                url = ""
+            elif url and self._base:
+                with suppress(ValueError):
+                    url = join_url(self._base, url)
+            url = self._urls[reference] = url if len(url) <= _MAX_URL_LENGTH else ""
+        self._generate(len(url))
+        return url
+
+    def _inline(self, convert: Callable[..., str], element: object) -> _Finish:
+        """Mark the element's text; where it holds blocks, mark the first of them."""
+        lines, pieces = self._walk.lines, self._walk.pieces
+        first_line, first_piece = len(lines), len(pieces)
+
+        def finish() -> None:
+            if len(lines) == first_line:
+                raw = "".join(pieces[first_piece:])
+                if text := tidy(raw):
+                    marked = convert(element, text, _NO_PARENTS)
+                    pieces[first_piece:] = [f"{' ' * raw[0].isspace()}{marked}{' ' * raw[-1].isspace()}"]
+                return
+            # Text that came before the element has become a line of its own, or the start of one.
+            for line in lines[first_line + bool(first_piece) : first_line + 2]:
+                if line.kind is Kind.TEXT or line.kind is Kind.HEADING:
+                    text = run_together([line])
+                    line.text = line.text.removesuffix(text) + convert(element, text, _NO_PARENTS)
+                    return
+            if isinstance(element, dict):
+                pieces.append(f" <{element['href']}> ")
+
+        return finish
+
+    def _link(self, node: LexborNode) -> _Finish:
+        pieces = self._walk.pieces
+        if self._links and (href := self._url(node.attributes.get("href"))):
+            if href.startswith(("mailto:", "tel:")) or "aria-label" in node.attrs:
+                return self._labelled_link(node, href)
+            return self._inline(self.convert_a, {"href": href})
+        following = node.next
+        return partial(pieces.append, " ") if following is not None and following.tag == "a" else _nothing
+
+    def _labelled_link(self, node: LexborNode, href: str) -> _Finish:
+        """A link that is worth keeping even if it shows only an icon."""
+        lines, pieces = self._walk.lines, self._walk.pieces
+        first_line, first_piece = len(lines), len(pieces)
+        mark = self._inline(self.convert_a, {"href": href})
+
+        def finish() -> None:
+            if len(lines) == first_line and not tidy("".join(pieces[first_piece:])):
+                pieces.append(f" {node.attributes.get('aria-label') or href.partition(':')[2]} ")
+            mark()
+
+        return finish
+
+    def _image(self, node: LexborNode) -> None:
+        attributes = node.attributes
+        # Spacers and tracking pixels say nothing, and their addresses change with every visit.
+        if not self._links or attributes.get("width") in ("0", "1") or attributes.get("height") in ("0", "1"):
+            return
+        alt = tidy(attributes.get("alt") or "")
+        if not alt and (parent := node.parent) is not None and parent.tag == "noscript":
+            return
+        if source := self._url(attributes.get("data-src")) or self._url(attributes.get("src")):
+            image = SimpleNamespace(attrs={"alt": alt, "src": source})
+            self._walk.pieces.append(self.convert_img(image, "", _NO_PARENTS))
+        elif alt:
+            self._walk.pieces.append(f" {alt} ")
+
+    def _input(self, node: LexborNode) -> None:
+        attributes = node.attributes
+        if (attributes.get("type") or "").lower() not in _UNSEEN_INPUTS and (value := attributes.get("value")):
+            self._walk.pieces.append(f" {value} ")
+
+    def _code(self, _: LexborNode) -> _Finish:
+        outside, self._walk.in_code = self._walk.in_code, True
+        return partial(setattr, self._walk, "in_code", outside)
+
+    def _preformatted(self, node: LexborNode) -> None:
+        pieces = ["\n"]
+        for part in node.traverse(include_text=True):
+            previous = part.prev
+            starts_line = part.tag in BLOCK_GAPS or (previous is not None and previous.tag in BLOCK_GAPS)
+            if part.tag == "br" or (starts_line and pieces[-1][-1] != "\n"):
+                pieces.append("\n")
+            if text := part.text_content:
+                pieces.append(text)
+        code = tidy_code("".join(pieces))
+        if code.strip():
+            code = self.convert_pre(node, code, _NO_PARENTS) if self._markup else code.rstrip()
+            self._walk.lines.append(Line(code.strip("\n"), BLANK_LINE, Kind.CODE))
+
+    def _merge(self, first_line: int, first_block: int, text: str, kind: Kind, gap: str) -> None:
+        self._walk.lines[first_line:] = [Line(text, gap, kind)]
+        del self._walk.blocks[first_block:]
+
+    def _heading(self, level: int, node: LexborNode) -> _Finish:
+        lines = self._walk.lines
+        first_line, first_block = len(lines), len(self._walk.blocks)
+
+        def finish() -> None:
+            # An unclosed heading swallows the blocks after it, which must keep their shape.
+            if 0 < len(lines) - first_line <= 4 and all(line.kind is not Kind.ROW for line in lines[first_line:]):
+                text = self.convert_hN(level, node, run_together(lines[first_line:]), _NO_PARENTS).strip()
+                self._merge(first_line, first_block, text, Kind.HEADING, BLANK_LINE)
+
+        return finish
+
+    def _quote(self, node: LexborNode) -> _Finish:
+        lines = self._walk.lines
+        first = len(lines)
+
+        def finish() -> None:
+            for line in lines[first:]:
+                if line.kind is Kind.TEXT and not line.text.startswith("> "):
+                    line.text = self.convert_blockquote(node, line.text, _NO_PARENTS).strip()
+
+        return finish
+
+    def _list(self, node: LexborNode) -> _Finish:
+        numbers = None
+        if node.tag == "ol":
+            start, step = node.attributes.get("start") or "", -1 if "reversed" in node.attrs else 1
+            default = 1 if step > 0 else sum(child.tag == "li" for child in node.iter())
+            numbers = count(int(start) if _NUMBER.fullmatch(start) else default, step)
+        self._bullets.append(numbers)
+        return partial(self._bullets.__delitem__, -1)
+
+    def _item(self, _: LexborNode) -> _Finish:
+        lines, bullets = self._walk.lines, self._bullets
+        first = len(lines)
+        bullet = f"{next(numbers)}." if bullets and (numbers := bullets[-1]) else "-"
+
+        def finish() -> None:
+            if len(lines) > first and (line := lines[first]).kind is Kind.TEXT:
+                line.text, line.kind = f"{'  ' * (len(bullets) - 1)}{bullet} {line.text}", Kind.ITEM
+                if len(bullets) > 1 or (first and lines[first - 1].kind is Kind.ITEM):
+                    line.gap = NEXT_LINE
+
+        return finish
+
+    def _table(self, _: LexborNode) -> _Finish:
+        self._tables.append(Table(self._markup))
+        return partial(self._tables.__delitem__, -1)
+
+    def _section(self, _: LexborNode) -> _Finish:
+        return self._tables[-1].end_section if self._tables else _nothing
+
+    def _cell(self, node: LexborNode) -> _Finish:
+        if not self._tables:  # Inside SVG, any tag can stand anywhere.
+            return _nothing
+        lines, table, attributes = self._walk.lines, self._tables[-1], node.attributes
+        first, header = len(lines), node.tag == "th"
+        return lambda: table.cells.append(
+            Cell(lines[first:], header, attributes.get("colspan"), attributes.get("rowspan"))
+        )
+
+    def _row(self, _: LexborNode) -> _Finish:
+        if not self._tables:
+            return _nothing
+        walk, table = self._walk, self._tables[-1]
+        first_line, first_block, gap = len(walk.lines), len(walk.blocks), walk.gap
+
+        def finish() -> None:
+            lines = walk.lines[first_line:]
+            # Text outside the cells, as in a row nested too deeply to have any, must not be replaced.
+            if sum(len(cell.lines) for cell in table.cells) != len(lines):
+                table.cells.clear()
+            elif (row := table.end_row()) is not None:
+                self._generate(max(0, len(row) - sum(len(line.text) for line in lines)))
+                self._merge(first_line, first_block, row, Kind.ROW, gap)
+                walk.gap = NEXT_LINE
+
+        return finish
+
+
+def _nothing() -> None:
+    pass

@@ -1,0 +1,82 @@
+"""What a page says about itself outside its body text: title, meta tags, JSON-LD and microdata."""
+
+import json
+import re
+from collections.abc import Iterator
+from html import unescape
+from itertools import islice
+from typing import Any
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from traverse.prepare.lines import BLANK_LINE, NEXT_LINE, Line, tidy
+
+# A list of what describes the page, because the other meta tags hold tokens that change with every visit.
+_DESCRIPTIVE = re.compile(
+    r"(?:og:|twitter:)?(?:title|description)|author|keywords|date|pubdate|publish[_-]?date|publisher"
+    r"|og:(?:site_name|price:\w+|availability|brand)|article:(?:author|section|published_time|modified_time)"
+    r"|(?:product|book):[\w:]+|dc(?:terms)?\.(?:title|creator|date|issued|description|publisher|identifier)"
+    r"|citation_(?:title|author|date|publication_date|journal_title|doi|isbn|issn)"
+)
+_MICRODATA_ATTRIBUTES = ("content", "datetime", "value", "href", "src")
+_MAX_MICRODATA_TEXT = 300
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def well_formed(text: str) -> str:
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def head_lines(tree: LexborHTMLParser) -> list[Line]:
+    """The title, then each descriptive meta tag that says something new."""
+    title = next((node for node in tree.tags("title") if not _in_drawing(node)), None)
+    texts = {text: text} if title is not None and (text := tidy(title.text())) else {}
+    for meta in tree.tags("meta"):
+        attributes = meta.attributes
+        name = (attributes.get("property") or attributes.get("name") or "").strip().lower()
+        if _DESCRIPTIVE.fullmatch(name) and (value := tidy(attributes.get("content") or "")):
+            # Two prices may be equal and still be two facts; a title said again is not.
+            key = value if name.endswith(("title", "description")) else f"{name}: {value}"
+            texts.setdefault(key, f"{name}: {value}")
+    return [Line(text) for text in texts.values()]
+
+
+def _in_drawing(node: LexborNode) -> bool:
+    parent = node.parent
+    return parent is not None and parent.tag in ("svg", "g", "symbol", "path", "defs", "use", "circle", "rect")
+
+
+def structured_lines(tree: LexborHTMLParser, json_ld: list[Any]) -> list[Line]:
+    """One `path: value` line for each value, in a paragraph for each block."""
+    groups = [*(_json_values(block, "") for block in json_ld), _microdata(tree)]
+    lines = []
+    for group in groups:
+        gap = BLANK_LINE
+        for path, value in group:
+            if value.strip() and not value.startswith("data:"):
+                lines.append(Line(tidy(well_formed(f"{path}: {value}" if path else value)), gap))
+                gap = NEXT_LINE
+    return lines
+
+
+def _json_values(value: object, path: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if key != "@context":
+                yield from _json_values(item, f"{path}.{key}"[-200:] if path else key[:200])
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _json_values(item, f"{path}[{index}]")
+    elif value is not None:
+        yield path, unescape(value) if isinstance(value, str) else json.dumps(value)
+
+
+def _microdata(tree: LexborHTMLParser) -> Iterator[tuple[str, str]]:
+    for node in tree.css("[itemprop]:not([itemscope])"):
+        attributes = node.attributes
+        value = next(filter(None, map(attributes.get, _MICRODATA_ATTRIBUTES)), None)
+        # Long text is in the body already.
+        if value is None and len(list(islice(node.traverse(), 10))) < 10:
+            value = text if len(text := tidy(node.text())) <= _MAX_MICRODATA_TEXT else None
+        if value:
+            yield attributes["itemprop"] or "", value

@@ -1,0 +1,98 @@
+"""Table rows. A row of data becomes one line; a row that only lays out the page keeps its blocks."""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from traverse.prepare.lines import Kind, Line, run_together
+
+_MAX_COLSPAN = 64
+_MAX_ROWSPAN = 65_534
+_MAX_REPEATED_LENGTH = 1_000
+_SPAN = re.compile(r"\s*\+?([0-9]{1,9})")
+
+
+class Cell(NamedTuple):
+    lines: list[Line]
+    header: bool
+    colspan: str | None
+    rowspan: str | None
+
+
+@dataclass(slots=True)
+class Table:
+    markup: bool
+    # The cells of the row being read.
+    cells: list[Cell] = field(default_factory=list)
+    # By column: the text of a cell that spans rows, and the last row it reaches.
+    _spanning: dict[int, tuple[str, int]] = field(default_factory=dict)
+    _row: int = 0
+    _written: bool = False
+    _headed: bool = False
+
+    def end_section(self) -> None:
+        self._spanning.clear()
+
+    def end_row(self) -> str | None:
+        """The row as one line, or None where its lines should stay as they are."""
+        cells, self.cells = self.cells, []
+        self._row += 1
+        is_data = self._is_data(cells)
+        texts = self._place(cells, is_data)
+        if not is_data:
+            return None
+        first, self._written = not self._written, True
+        if not self.markup:
+            self._headed |= first and _is_head(cells)
+            return " ".join(filter(None, texts))
+        row = f"| {' | '.join(texts)} |"
+        if first and _is_head(cells):
+            self._headed = True
+            return f"{row}\n|{' --- |' * len(texts)}"
+        return row
+
+    def _is_data(self, cells: list[Cell]) -> bool:
+        filled = [cell.lines for cell in cells if cell.lines]
+        if not filled:
+            return False
+        tallest = max(map(len, filled))
+        if tallest == 1:
+            in_grid = self._written and len(cells) > 1
+            return len(filled) > 1 or in_grid or self._headed or bool(self._spanning) or _is_head(cells)
+        lines = [line for cell in filled for line in cell]
+        length = sum(len(line.text) for line in lines)
+        if self._headed or (len(filled) > 1 and _is_head(cells)):
+            return length <= 10_000
+        nested_rows = sum(line.kind is Kind.ROW for line in lines)
+        return len(filled) + len(self._spanning) > 1 and nested_rows < 2 and tallest <= 8 and length <= 2_000
+
+    def _place(self, cells: list[Cell], is_data: bool) -> list[str]:
+        """The text of each column. A cell that spans rows is repeated, so that each row can be quoted whole."""
+        if not cells:
+            return []
+        above = {column: span for column, span in self._spanning.items() if span[1] >= self._row}
+        self._spanning = dict(above)
+        texts: list[str] = []
+        for cell in cells:
+            while len(texts) in above:
+                texts.append(above.pop(len(texts))[0])
+            text = run_together(cell.lines) if is_data or cell.rowspan else ""
+            columns = [text] + [""] * (min(_span(cell.colspan), _MAX_COLSPAN) - 1)
+            if (rows := _span(cell.rowspan) or _MAX_ROWSPAN) > 1:
+                for column, repeated in enumerate(columns, len(texts)):
+                    if column < _MAX_COLSPAN:
+                        short = len(repeated) <= _MAX_REPEATED_LENGTH
+                        self._spanning[column] = (repeated if short else "", self._row + rows - 1)
+            texts += columns
+        for column in sorted(above):
+            if above[column][0]:
+                texts += [""] * (column - len(texts)) + [above[column][0]]
+        return texts
+
+
+def _is_head(cells: list[Cell]) -> bool:
+    return all(cell.header for cell in cells if cell.lines)
+
+
+def _span(value: str | None) -> int:
+    return int(match[1]) if value and (match := _SPAN.match(value)) else 1
