@@ -1,0 +1,72 @@
+"""Every key in the blob store. A change to what any of them holds needs a new format version and a migration."""
+
+from hashlib import sha256
+
+_V1 = "v1/"
+
+BODIES = _V1 + "bodies/"
+SNAPSHOTS = _V1 + "snapshots/"
+TEXTS = _V1 + "text/"
+ARTIFACTS = _V1 + "artifacts/"
+ANSWERS = _V1 + "answers/"
+RUNS = _V1 + "runs/"
+# Written at start-up, to learn at once whether the store takes writes.
+PROBE = _V1 + "probe"
+
+
+def _spread(folder: str, digest: str) -> str:
+    """Two-digit subfolders keep a directory of millions of files usable."""
+    return f"{folder}{digest[:2]}/{digest}"
+
+
+def body(body_hash: str) -> str:
+    """A snapshot's exact bytes."""
+    return _spread(BODIES, body_hash)
+
+
+def latest_snapshot(url: str) -> str:
+    """All but the bytes of the newest snapshot that requesting this URL gave."""
+    return _spread(SNAPSHOTS, sha256(url.encode()).hexdigest())
+
+
+def text(digest: str) -> str:
+    """Prepared text, as UTF-8."""
+    return _spread(TEXTS, digest)
+
+
+def artifact(ref: str) -> str:
+    """A prepared artifact, which leads from its reference to its text's digest."""
+    return _spread(ARTIFACTS, ref.rpartition(":")[2])
+
+
+def answer(request_key: str) -> str:
+    """A provider's answer to one chunk, before grounding."""
+    return _spread(ANSWERS, request_key)
+
+
+def run(run_id: str) -> str:
+    """A run's record. Kept apart from its data, so that listing runs is cheap."""
+    return RUNS + run_id
+
+
+def run_data(run_id: str) -> str:
+    return f"{_V1}run-data/{run_id}/"
+
+
+def job(run_id: str) -> str:
+    return run_data(run_id) + "job.json"
+
+
+def sources(run_id: str, listing: str, part: int) -> str:
+    """Pages to start from. Each `resume` writes a listing of its own."""
+    return f"{run_data(run_id)}sources/{listing}/{part:06}.jsonl"
+
+
+def manifest(run_id: str, listing: str, part: int) -> str:
+    """One line for each page that has ended."""
+    return f"{run_data(run_id)}manifest/{listing}/{part:06}.jsonl"
+
+
+def envelopes(run_id: str, pack: str) -> str:
+    """Envelopes that were assembled together, one a line."""
+    return f"{run_data(run_id)}envelopes/{pack}.jsonl"

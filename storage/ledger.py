@@ -1,0 +1,57 @@
+"""The ledger: small records in named tables, and ordered indexes, changed together by compare-and-set.
+
+All policy is written once, above these four methods.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, Protocol
+
+
+class Change(NamedTuple):
+    op: Literal["expect", "put", "rank", "drop"]
+    name: str
+    key: str = ""
+    value: str | int | None = None
+
+
+def expect(table: str, key: str, value: str | None) -> Change:
+    """Commit only if the record held this value (None: was absent) before the commit."""
+    return Change("expect", table, key, value)
+
+
+def put(table: str, key: str, value: str | None) -> Change:
+    """Write a record, or with None delete it."""
+    return Change("put", table, key, value)
+
+
+def rank(index: str, member: str, score: int | None) -> Change:
+    """Place a member in an index, or with None take it out."""
+    return Change("rank", index, member, score)
+
+
+def drop(name: str) -> Change:
+    """Delete a whole table or index."""
+    return Change("drop", name)
+
+
+def checks_first(changes: Sequence[Change]) -> list[Change]:
+    return sorted(changes, key=lambda change: change.op != "expect")
+
+
+FOREVER = 2**53 - 1
+
+
+class Ledger(Protocol):
+    def now(self) -> int:
+        """The store's clock in milliseconds, so that workers whose own clocks differ still agree."""
+        ...
+
+    def read(self, table: str, keys: Sequence[str]) -> list[str | None]: ...
+
+    def scan(self, index: str, limit: int, up_to: int = FOREVER) -> list[tuple[str, int]]:
+        """The first members whose score is at most `up_to`, by score and then by name."""
+        ...
+
+    def commit(self, changes: Sequence[Change]) -> bool:
+        """Apply all the changes in order, or none of them if an expectation fails."""
+        ...

@@ -1,0 +1,68 @@
+"""Stores that wait out an outage instead of raising, so that work in hand is not lost to one."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from storage.blobs import Blobs, Listed
+from storage.errors import StoreUnavailable
+from storage.ledger import FOREVER, Change, Ledger
+
+T = TypeVar("T")
+
+
+class Patience:
+    """Repeats an operation until it works, or until `give_up` is set."""
+
+    def __init__(self, give_up: threading.Event, on_outage: Callable[[StoreUnavailable], None]) -> None:
+        self._give_up = give_up
+        self._on_outage = on_outage
+
+    def __call__(self, operation: Callable[[], T]) -> T:
+        pause = 0.05
+        while True:
+            try:
+                return operation()
+            except StoreUnavailable as error:
+                self._on_outage(error)
+                if self._give_up.wait(pause):
+                    raise
+                pause = min(pause * 2, 1)
+
+
+class PatientLedger:
+    """A commit whose reply was lost is repeated and may then fail on its own effect: after False, read again."""
+
+    def __init__(self, ledger: Ledger, patience: Patience) -> None:
+        self._ledger = ledger
+        self._patiently = patience
+
+    def now(self) -> int:
+        return self._patiently(self._ledger.now)
+
+    def read(self, table: str, keys: Sequence[str]) -> list[str | None]:
+        return self._patiently(lambda: self._ledger.read(table, keys))
+
+    def scan(self, index: str, limit: int, up_to: int = FOREVER) -> list[tuple[str, int]]:
+        return self._patiently(lambda: self._ledger.scan(index, limit, up_to))
+
+    def commit(self, changes: Sequence[Change]) -> bool:
+        return self._patiently(lambda: self._ledger.commit(changes))
+
+
+class PatientBlobs:
+    def __init__(self, blobs: Blobs, patience: Patience) -> None:
+        self._blobs = blobs
+        self._patiently = patience
+
+    def get(self, key: str) -> bytes | None:
+        return self._patiently(lambda: self._blobs.get(key))
+
+    def put(self, key: str, data: bytes) -> None:
+        self._patiently(lambda: self._blobs.put(key, data))
+
+    def list(self, folder: str) -> Iterator[Listed]:
+        return iter(self._patiently(lambda: [*self._blobs.list(folder)]))
+
+    def delete(self, keys: Sequence[str]) -> None:
+        self._patiently(lambda: self._blobs.delete(keys))

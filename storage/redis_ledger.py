@@ -1,0 +1,97 @@
+"""The ledger in Redis.
+
+traverse:v1:<table>    a hash of records
+traverse:v1:<index>    a sorted set
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from storage.errors import StoreFull, StoreUnavailable
+from storage.ledger import FOREVER, Change, checks_first
+from traverse.errors import Misconfigured
+
+_PREFIX = "traverse:v1:"
+_CLOCK_SYNC_SECONDS = 10
+
+_COMMIT = f"""
+for _, change in ipairs(cjson.decode(ARGV[1])) do
+    local op, name, key, value = change[1], '{_PREFIX}' .. change[2], change[3], change[4]
+    if value == cjson.null then value = false end
+    if op == 'expect' then
+        if redis.call('HGET', name, key) ~= value then return 0 end
+    elseif op == 'put' then
+        if value then redis.call('HSET', name, key, value) else redis.call('HDEL', name, key) end
+    elseif op == 'rank' then
+        if value then redis.call('ZADD', name, value, key) else redis.call('ZREM', name, key) end
+    else
+        redis.call('UNLINK', name)
+    end
+end
+return 1
+"""
+
+
+class RedisLedger:
+    def __init__(self, url: str, connections: int = 32) -> None:
+        try:
+            # The default pool raises when it runs out. A commit that timed out may have been applied, so the client
+            # must not repeat it unseen.
+            pool = redis.BlockingConnectionPool.from_url(
+                url,
+                max_connections=connections,
+                timeout=None,
+                decode_responses=True,
+                socket_connect_timeout=3,
+                socket_timeout=10,
+                retry=Retry(NoBackoff(), 0),
+            )
+        except ValueError:
+            raise Misconfigured("TRAVERSE_REDIS_URL is not a Redis URL: write it as redis://host:6379/0") from None
+        self._place = urlsplit(url).netloc.rpartition("@")[2]
+        self._redis = redis.Redis(connection_pool=pool)
+        self._commit = self._redis.register_script(_COMMIT)
+        self._synced_at = self._offset = -float("inf")
+
+    def now(self) -> int:
+        if time.monotonic() - self._synced_at > _CLOCK_SYNC_SECONDS:
+            self._sync_clock()
+        return int((time.monotonic() + self._offset) * 1000)
+
+    def read(self, table: str, keys: Sequence[str]) -> list[str | None]:
+        return list(self._run(self._redis.hmget, _PREFIX + table, keys)) if keys else []
+
+    def scan(self, index: str, limit: int, up_to: int = FOREVER) -> list[tuple[str, int]]:
+        found = self._run(self._redis.zrangebyscore, _PREFIX + index, "-inf", up_to, 0, limit, True)
+        return [(member, int(score)) for member, score in found]
+
+    def commit(self, changes: Sequence[Change]) -> bool:
+        return bool(self._run(self._commit, [], [msgspec.json.encode(checks_first(changes))]))
+
+    def _sync_clock(self) -> None:
+        asked = time.monotonic()
+        seconds, micros = self._run(self._redis.time)
+        answered = time.monotonic()
+        # Redis read its clock somewhere between the two, so an offset within these bounds is still right.
+        theirs = seconds + micros / 1e6
+        self._offset = min(max(self._offset, theirs - answered), theirs - asked)
+        self._synced_at = answered
+
+    def _run(self, command: Callable[..., Any], *arguments: object) -> Any:
+        try:
+            return command(*arguments)
+        except redis.OutOfMemoryError as error:
+            raise StoreFull(f"Redis at {self._place} is out of memory: raise its maxmemory") from error
+        except redis.AuthenticationError as error:
+            message = f"Redis at {self._place} refuses the login: check the user and password in TRAVERSE_REDIS_URL"
+            raise StoreUnavailable(message) from error
+        except redis.RedisError as error:
+            message = f"cannot use Redis at {self._place} ({error}): start it, or correct TRAVERSE_REDIS_URL"
+            raise StoreUnavailable(message) from error

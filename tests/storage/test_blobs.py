@@ -1,0 +1,65 @@
+"""One suite for both blob stores."""
+
+import errno
+import time
+from pathlib import Path
+
+import pytest
+
+from storage.blobs import open_blobs
+from storage.errors import StoreFull
+
+
+@pytest.fixture(params=["folder", "s3"])
+def blobs(request, tmp_path, monkeypatch):
+    if request.param == "folder":
+        return open_blobs((tmp_path / "a folder").as_uri())
+    server = request.getfixturevalue("s3_server")
+    for name, value in server.variables.items():
+        monkeypatch.setenv(name, value)
+    return open_blobs(server.fresh_url())
+
+
+@pytest.mark.parametrize("data", [b"", bytes(range(256)), b"x" * 3_000_000], ids=["empty", "binary", "large"])
+def test_a_blob_reads_back_as_last_written(blobs, data):
+    blobs.put("v1/a/b", b"earlier")
+    blobs.put("v1/a/b", data)
+
+    assert blobs.get("v1/a/b") == data
+    assert blobs.get("v1/a/c") is None
+
+
+def test_listing_gives_everything_below_a_folder_in_key_order(blobs):
+    for key in ["v1/a/z", "v1/a/b/c", "v1/a/b-c", "v1/ab/c"]:
+        blobs.put(key, b"12345")
+
+    listed = list(blobs.list("v1/a/"))
+
+    assert [(item.key, item.size) for item in listed] == [("v1/a/b-c", 5), ("v1/a/b/c", 5), ("v1/a/z", 5)]
+    assert listed[0].modified_ms == pytest.approx(time.time() * 1000, abs=60_000)
+    assert list(blobs.list("v1/none/")) == []
+
+
+def test_deleting_is_safe_to_repeat(blobs):
+    blobs.put("v1/a", b"1")
+    blobs.put("v1/b", b"2")
+
+    blobs.delete(["v1/a", "v1/a", "v1/never"])
+
+    assert (blobs.get("v1/a"), blobs.get("v1/b")) == (None, b"2")
+
+
+def test_a_full_disk_is_named_and_leaves_no_half_written_blob(tmp_path, monkeypatch):
+    blobs = open_blobs(tmp_path.as_uri())
+    blobs.put("a", b"whole")
+    write = Path.write_bytes
+
+    def fill_up(path, data):
+        write(path, data[:2])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", fill_up)
+    with pytest.raises(StoreFull, match="is full"):
+        blobs.put("a", b"other")
+
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("a", b"whole")]

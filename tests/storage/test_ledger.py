@@ -1,0 +1,93 @@
+"""One suite for both ledgers."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from storage.errors import StoreUnavailable
+from storage.ledger import drop, expect, put, rank
+from storage.redis_ledger import RedisLedger
+from storage.sqlite_ledger import SqliteLedger
+from tests.support.services import free_port
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def connect(request, tmp_path):
+    if request.param == "sqlite":
+        return lambda: SqliteLedger(tmp_path / "ledger.db")
+    url = request.getfixturevalue("redis_server").fresh_url()
+    return lambda: RedisLedger(url)
+
+
+@pytest.fixture
+def ledger(connect):
+    return connect()
+
+
+@pytest.mark.parametrize(
+    "value", ["", "7", "null", '{"a": ["é😀\\u0000\\n"]}', "[1]", pytest.param("x" * 300_000, id="large")]
+)
+def test_a_record_reads_back_as_written(ledger, value):
+    assert ledger.commit([put("t", "é/1", value)])
+
+    assert ledger.read("t", ["absent", "é/1", "é/1"]) == [None, value, value]
+    assert ledger.read("other", ["é/1"]) == [None]
+    assert ledger.commit([expect("t", "é/1", value)])
+    assert not ledger.commit([expect("t", "é/1", None)])
+
+
+def test_a_stale_commit_changes_nothing(ledger):
+    ledger.commit([put("t", "a", "first")])
+
+    assert not ledger.commit([put("t", "b", "new"), rank("i", "b", 1), drop("t"), expect("t", "a", "other")])
+    assert ledger.read("t", ["a", "b"]) == ["first", None]
+    assert ledger.scan("i", 10) == []
+
+
+def test_expectations_see_the_state_before_the_commit(ledger):
+    assert ledger.commit([put("t", "a", "1"), expect("t", "a", None), put("t", "a", "2")])
+    assert ledger.read("t", ["a"]) == ["2"]
+
+
+def test_an_index_is_scanned_in_order_of_score_then_name(ledger):
+    late = 1_800_000_000_123
+    ledger.commit([rank("i", "c", 5), rank("i", "b", 5), rank("i", "a", late), rank("i", "gone", 0), rank("i", "9", 9)])
+    ledger.commit([rank("i", "gone", None), rank("i", "9", 0)])
+
+    assert ledger.scan("i", 10) == [("9", 0), ("b", 5), ("c", 5), ("a", late)]
+    assert ledger.scan("i", 2) == [("9", 0), ("b", 5)]
+    assert ledger.scan("i", 10, up_to=late - 1) == [("9", 0), ("b", 5), ("c", 5)]
+
+
+def test_deleting_and_dropping_leave_the_rest(ledger):
+    ledger.commit([put("t", "a", "1"), put("u", "a", "2"), put("u", "b", "3"), rank("i", "a", 1)])
+    ledger.commit([drop("t"), drop("i"), put("u", "a", None)])
+
+    assert (ledger.read("t", ["a"]), ledger.read("u", ["a", "b"]), ledger.scan("i", 1)) == ([None], [None, "3"], [])
+
+
+def test_racing_writers_lose_no_update(connect):
+    def count(ledger):
+        for _ in range(50):
+            while True:
+                (seen,) = ledger.read("t", ["n"])
+                if ledger.commit([expect("t", "n", seen), put("t", "n", str(int(seen or 0) + 1))]):
+                    break
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(count, [connect(), connect()] * 2))
+
+    assert connect().read("t", ["n"]) == ["200"]
+
+
+def test_the_clock_is_in_milliseconds_since_the_epoch(ledger):
+    assert ledger.now() == pytest.approx(time.time() * 1000, abs=60_000)
+
+
+def test_an_unreachable_redis_is_named_without_its_password():
+    port = free_port()
+
+    with pytest.raises(StoreUnavailable, match=f"Redis at 127.0.0.1:{port}") as raised:
+        RedisLedger(f"redis://user:hunter2@127.0.0.1:{port}").read("t", ["a"])
+    assert "hunter2" not in str(raised.value)
