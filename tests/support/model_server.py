@@ -1,0 +1,126 @@
+"""A stand-in for a Chat Completions server, on loopback.
+
+with ModelServer(answer=lambda chunk: [{"fieldPath": "sku", "excerpt": "SKU: A1", "value": "A1"}]) as server:
+    environ = {"OPENAI_BASE_URL": server.url}
+"""
+
+import json
+import socket
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from socketserver import StreamRequestHandler, ThreadingTCPServer
+
+TOOL = "submit_extraction_proposals"
+
+
+@dataclass
+class Reply:
+    """Sent as it is. The body is bytes, text or a JSON value. Status 0 hangs up without a word."""
+
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    body: object = b""
+
+
+@dataclass
+class Recorded:
+    path: str
+    headers: dict  # Names in lower case.
+    body: dict
+
+    @property
+    def chunk(self):
+        return chunk_text(self)
+
+
+def chunk_text(request):
+    """The chunk in a recorded request or a request's body, without the tags around it."""
+    body = request.body if isinstance(request, Recorded) else request
+    return body["messages"][-1]["content"].partition("\n")[2].rpartition("\n")[0]
+
+
+def completion(message, *, finish_reason="stop", model="stand-in", usage=(100, 20)):
+    """The body of a reply with this assistant message. `usage` is input and output tokens, or None."""
+    choice = {"index": 0, "message": {"role": "assistant", "content": None, **message}, "finish_reason": finish_reason}
+    body = {"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": model, "choices": [choice]}
+    if usage:
+        body["usage"] = {"prompt_tokens": usage[0], "completion_tokens": usage[1], "total_tokens": sum(usage)}
+    return body
+
+
+def tool_call(arguments, name=TOOL):
+    return {"id": "call_1", "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+class ModelServer(ThreadingTCPServer):
+    """`answer(chunk)` returns proposals or a `Reply`, and may sleep. Each connection has a thread of its own.
+
+    An error in `answer` is a 500, and is raised again when the `with` block ends.
+    """
+
+    daemon_threads = True
+    request_queue_size = 1024
+
+    def __init__(self, answer=lambda chunk: [], *, usage=(100, 20)):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.answer = answer
+        self.usage = usage
+        self.url = f"http://127.0.0.1:{self.server_address[1]}/v1"
+        self.requests = []
+        self.connections = []
+        self._errors = []
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exception):
+        self.shutdown()
+        self.server_close()
+        for connection in self.connections:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        if self._errors:
+            raise self._errors[0]
+
+    def reply_to(self, request):
+        self.requests.append(request)
+        try:
+            answer = self.answer(request.chunk)
+        except Exception as error:
+            self._errors.append(error)
+            return Reply(500)
+        if isinstance(answer, Reply):
+            return answer
+        arguments = json.dumps({"proposals": answer})
+        message = {"tool_calls": [tool_call(arguments)]} if "tools" in request.body else {"content": arguments}
+        return Reply(body=completion(message, model=request.body["model"], usage=self.usage))
+
+
+class _Handler(StreamRequestHandler):
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        self.server.connections.append(self.connection)
+        # A client may give up or be killed at any point.
+        with suppress(OSError):
+            while (request := self._read()) and (reply := self.server.reply_to(request)).status:
+                self._write(reply)
+
+    def _read(self):
+        lines = []
+        while line := self.rfile.readline().decode().strip():
+            lines.append(line)
+        headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines[1:])}
+        length = int(headers.get("content-length") or 0)
+        body = self.rfile.read(length)
+        return Recorded(lines[0].split()[1], headers, json.loads(body)) if 0 < length == len(body) else None
+
+    def _write(self, reply):
+        body = reply.body if isinstance(reply.body, bytes | str) else json.dumps(reply.body)
+        body = body.encode() if isinstance(body, str) else body
+        headers = {"content-type": "application/json", "content-length": len(body)}
+        headers.update((name.lower(), value) for name, value in reply.headers.items())
+        head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        self.wfile.write(f"HTTP/1.1 {reply.status} Reply\r\n{head}\r\n".encode() + body)

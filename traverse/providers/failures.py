@@ -1,0 +1,69 @@
+"""What an API's error means. Status, type and code decide; wording never does."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from traverse.http import retry_after
+from traverse.providers.protocol import Failure, FailureKind
+
+_MILLISECONDS = re.compile(r"[0-9]{1,12}(?:\.[0-9]+)?")
+
+
+@dataclass(frozen=True, slots=True)
+class ApiError:
+    """An error reply, as a wire format reads it."""
+
+    # The status that the error amounts to, which for one inside a 200 is not the reply's own.
+    status: int
+    message: str = ""
+    code: str | None = None
+    # Credit or quota has run out, which a short wait does not mend.
+    exhausted: bool = False
+    # The fault is in what every request shares, such as the model's name or a parameter.
+    permanent: bool = False
+    # A wait that the body asks for.
+    retry_after: float | None = None
+
+
+def classify(error: ApiError, headers: Mapping[str, str], variables: str) -> Failure:
+    """`variables` is the prefix of the environment variables that a remedy names, such as `OPENAI`."""
+    failure = _by_status(error, variables)
+    if not failure.refused and (advice := headers.get("x-should-retry")) in ("true", "false"):
+        failure = replace(failure, retryable=advice == "true", throttled=failure.throttled and advice == "true")
+    return replace(
+        failure,
+        message=f"{failure.message} (status {error.status}{': ' if error.message else ''}{error.message})",
+        code=error.code,
+        retry_after=_delay(error, headers) if failure.retryable else None,
+        # A gateway that gave up waiting may have left the model running.
+        unbilled=failure.kind is not FailureKind.TIMEOUT,
+    )
+
+
+def _by_status(error: ApiError, variables: str) -> Failure:
+    status = error.status
+    if error.exhausted or status == 402:
+        return Failure(FailureKind.RATE_LIMIT, False, "the account's quota is spent: add credit", refused=True)
+    if status in (401, 403):
+        message = f"the model API refused the key: check {variables}_API_KEY"
+        return Failure(FailureKind.AUTHENTICATION, False, message, refused=True)
+    if status == 429:
+        return Failure(FailureKind.RATE_LIMIT, True, "the model API's rate limit was reached", throttled=True)
+    if status in (408, 504, 524):
+        return Failure(FailureKind.TIMEOUT, True, "the model API ran out of time")
+    if status in (404, 405, 501) or 300 <= status < 400:
+        message = f"no such model or API: check the job's model, and that {variables}_BASE_URL has the right path"
+        return Failure(FailureKind.INVALID_REQUEST, False, message, refused=True)
+    if status == 409 or status >= 500:
+        return Failure(FailureKind.UNAVAILABLE, True, "the model API is unavailable", throttled=status in (503, 529))
+    if status >= 400:
+        return Failure(FailureKind.INVALID_REQUEST, False, "the model API rejected the call", refused=error.permanent)
+    return Failure(FailureKind.UNKNOWN, False, "the model API reported an error")
+
+
+def _delay(error: ApiError, headers: Mapping[str, str]) -> float | None:
+    if _MILLISECONDS.fullmatch(milliseconds := headers.get("retry-after-ms", "")):
+        return float(milliseconds) / 1000
+    seconds = retry_after(headers)
+    return error.retry_after if seconds is None else seconds

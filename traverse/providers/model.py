@@ -1,0 +1,143 @@
+"""A provider that asks a model over HTTP. What differs between APIs is in a `WireFormat`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Protocol
+
+import msgspec
+
+from traverse.errors import Misconfigured
+from traverse.http import BodyTooLarge, HttpError, HttpTimeout, Pool
+from traverse.identity import is_identity
+from traverse.providers.config import AnswerMode, ProviderConfig
+from traverse.providers.endpoint import Endpoint, Redactor, read_endpoint, read_header_value, read_proxy
+from traverse.providers.failures import ApiError, classify
+from traverse.providers.parser import Completion, parse_json, to_answer
+from traverse.providers.prompt import Prompt, page_message, prompt_for
+from traverse.providers.protocol import Answer, Failure, FailureKind, ProviderError, Raw, Request
+
+_MAX_REPLY_BYTES = 8 * 2**20
+_MAX_DIAGNOSTIC = 400
+
+
+class WireFormat(Protocol):
+    """One API's spelling of a call and its reply. It holds no state and no policy."""
+
+    # The prefix of its `_API_KEY` and `_BASE_URL`.
+    variables: str
+    default_base_url: str
+    default_mode: AnswerMode
+
+    def url(self, endpoint: Endpoint, config: ProviderConfig) -> str: ...
+
+    def headers(self, key: str, environ: Mapping[str, str]) -> dict[str, str]: ...
+
+    def body(
+        self, endpoint: Endpoint, config: ProviderConfig, mode: AnswerMode, prompt: Prompt, page: str
+    ) -> dict[str, Any]: ...
+
+    def error(self, status: int, reply: Mapping[str, Any]) -> ApiError | None:
+        """The error that a reply describes, whatever its status."""
+
+    def completion(self, reply: Mapping[str, Any]) -> Completion | None:
+        """None if this is not a reply of this API at all."""
+
+
+class Calls:
+    """What a job's calls look like on the wire. It needs no key."""
+
+    def __init__(self, wire: WireFormat, config: ProviderConfig, environ: Mapping[str, str]) -> None:
+        self._wire, self._config = wire, config
+        self.endpoint = read_endpoint(environ, wire.variables, wire.default_base_url)
+        self._mode = config.answer_mode or wire.default_mode
+
+    def body(self, request: Request) -> bytes:
+        prompt = prompt_for(request, by_tool=self._mode is not AnswerMode.JSON_SCHEMA)
+        page = page_message(request.content)
+        return msgspec.json.encode(self._wire.body(self.endpoint, self._config, self._mode, prompt, page))
+
+
+class ModelProvider:
+    """Makes one request for each call and never retries. Any number of threads may share it."""
+
+    capabilities: Mapping[str, Any] = {
+        "supported": ["structured-output", "exact-excerpts", "task-specifications", "usage", "warnings"]
+    }
+
+    def __init__(self, wire: WireFormat, config: ProviderConfig, environ: Mapping[str, str]) -> None:
+        self.name = config.type
+        self._wire, self._config = wire, config
+        self._calls = Calls(wire, config, environ)
+        endpoint = self._calls.endpoint
+        key = read_header_value(environ, f"{wire.variables}_API_KEY")
+        if not key and endpoint.host == read_endpoint({}, wire.variables, wire.default_base_url).host:
+            raise Misconfigured(
+                f"{wire.variables}_API_KEY is not set: set it to your key, "
+                f"or set {wire.variables}_BASE_URL to a server that needs none"
+            )
+        self._url = wire.url(endpoint, config)
+        self._headers = {"content-type": "application/json", "user-agent": "traverse", **wire.headers(key, environ)}
+        self._redact = Redactor(key, endpoint)
+        self._pool = Pool(proxy=read_proxy(environ, endpoint))
+
+    def extract(self, request: Request, /) -> Answer:
+        status, headers, text = self._post(self._calls.body(request))
+        parsed = parse_json(text)
+        # Some gateways wrap their error in a list.
+        reply = parsed[0] if isinstance(parsed, list) and parsed else parsed
+        reply = reply if isinstance(reply, dict) else {}
+        error = self._wire.error(status, reply)
+        if error or not 200 <= status < 300:
+            error = error or ApiError(status, text)
+            code = error.code and self._diagnostic(error.code)
+            error = replace(error, message=self._diagnostic(error.message), code=code)
+            raise ProviderError(classify(error, headers, self._wire.variables))
+        completion = self._wire.completion(reply)
+        if completion is None:
+            message = f"the reply is not a model's: check {self._wire.variables}_BASE_URL ({self._diagnostic(text)})"
+            raise ProviderError(Failure(FailureKind.UNAVAILABLE, True, message))
+        answer = to_answer(completion, self.name)
+        answer["raw"] = self._raw(completion, text)
+        return answer
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _post(self, body: bytes) -> tuple[int, Mapping[str, str], str]:
+        sent: list[bool] = []
+        seconds, origin = self._config.timeout_s, self._calls.endpoint.origin
+        try:
+            with self._pool.open(
+                "POST",
+                self._url,
+                headers=self._headers,
+                body=body,
+                timeout_s=seconds,
+                on_sent=lambda: sent.append(True),
+            ) as response:
+                return response.status, response.headers, response.read(_MAX_REPLY_BYTES).decode("utf-8-sig", "replace")
+        except BodyTooLarge as error:
+            failure = Failure(FailureKind.UNKNOWN, False, f"the reply from {origin} was refused: {error}")
+        except HttpTimeout:
+            message = f"no reply from {origin} within {seconds:g} s: if the model is slow, raise provider.timeoutMs"
+            failure = Failure(FailureKind.TIMEOUT, True, message)
+        except HttpError as error:
+            message = f"no reply from {origin} ({error}): check the server and {self._wire.variables}_BASE_URL"
+            failure = Failure(FailureKind.UNAVAILABLE, True, message)
+        raise ProviderError(replace(failure, unbilled=not sent))
+
+    def _raw(self, completion: Completion, text: str) -> Raw:
+        raw = Raw(response=self._redact(text), model=self._config.model or "", modelSource="configured")
+        # A local server may report the path of its weights, which an envelope cannot carry.
+        if is_identity(completion.model) and self._redact(completion.model) == completion.model:
+            raw["model"], raw["modelSource"] = completion.model, "provider-reported"
+        if completion.tokens is not None:
+            raw["tokensUsed"] = completion.tokens
+        if completion.output_tokens is not None:
+            raw["outputTokens"] = completion.output_tokens
+        return raw
+
+    def _diagnostic(self, text: str) -> str:
+        """One short, printable line. Secrets go first, as the cut could leave half of one unrecognised."""
+        line = " ".join(self._redact(text)[: 10 * _MAX_DIAGNOSTIC].split())
+        return "".join(filter(str.isprintable, line[:_MAX_DIAGNOSTIC]))

@@ -1,0 +1,130 @@
+"""From what a model said, in any API's words, to an answer."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from traverse.notices import Code, Notice
+from traverse.providers.prompt import TOOL_NAME
+from traverse.providers.protocol import Answer, Proposed
+from traverse.values import is_text, trim
+
+# Models copy an excerpt's line breaks into a JSON string unescaped.
+_DECODER = json.JSONDecoder(strict=False)
+_STRICT = json.JSONEncoder(allow_nan=False, ensure_ascii=False)
+_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+_WRAPPED = re.compile(r"(?:```(?:json)?|<tool_call>)\s*+(?=[{\[])", re.IGNORECASE)
+_LIST_START = re.compile(r'"proposals"\s*:\s*\[')
+_GAP = re.compile(r"[\s,]*")
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    """A successful reply, as a wire format reads it."""
+
+    # The arguments of each call of our tool: JSON text, or already parsed.
+    calls: Sequence[Any] = ()
+    content: str = ""
+    # A token limit ended the output.
+    truncated: bool = False
+    # The API says that what the model produced must not be used.
+    discarded: bool = False
+    model: object = None
+    # Each token counted once, cached and reasoning tokens included. None if the API did not say.
+    tokens: int | None = None
+    output_tokens: int | None = None
+
+
+def parse_json(text: str) -> Any:
+    """The value of a JSON text, or None if it is not one."""
+    try:
+        return _DECODER.decode(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def to_answer(completion: Completion, extractor: str) -> Answer:
+    """Everything of an answer but its `raw`."""
+    attempts = completion.calls or list(_json_in(completion.content))
+    lists = [None if completion.discarded else _items(attempt, completion.truncated) for attempt in attempts]
+    items = [item for found in lists for item in found or ()]
+    proposals = [proposal for item in items if (proposal := _proposal(item, extractor))]
+    answer = Answer(proposals=proposals)
+    if dropped := len(items) - len(proposals):
+        notice = Notice(Code.PROPOSAL_NORMALIZATION, "dropped malformed tool item: it lacks a field, excerpt or value")
+        answer["warnings"] = [notice] * dropped
+        answer["malformedToolItems"] = {"dropped": dropped, "total": len(items)}
+    if completion.truncated:
+        answer["truncated"] = True
+    elif not attempts:
+        answer["missingToolCall"] = True
+    elif None in lists or (items and not proposals):
+        answer["unusable"] = True
+    return answer
+
+
+def _json_in(content: str) -> Iterator[Any]:
+    """Content that is JSON, or each fenced block of it. JSON that prose merely mentions is not an answer."""
+    content = _THINKING.sub("", content).strip()
+    if content.startswith("{") or isinstance(parse_json(content), list):
+        yield content
+        return
+    position = 0
+    while opening := _WRAPPED.search(content, position):
+        try:
+            value, position = _DECODER.raw_decode(content, opening.end())
+        except (ValueError, RecursionError):
+            yield content[opening.end() :]
+            return
+        yield value
+
+
+def _items(attempt: Any, truncated: bool) -> list[Any] | None:
+    arguments = _parsed(attempt)
+    if arguments is None and truncated and isinstance(attempt, str):
+        return _whole_items(attempt)
+    # A server that does not recognise its model's tool call passes it on as content.
+    if isinstance(arguments, dict) and arguments.get("name") == TOOL_NAME:
+        arguments = _parsed(arguments.get("arguments", arguments.get("parameters")))
+    items = _parsed(arguments.get("proposals")) if isinstance(arguments, dict) else None
+    return items if isinstance(items, list) else None
+
+
+def _parsed(value: Any) -> Any:
+    return parse_json(value) if isinstance(value, str) else value
+
+
+def _whole_items(text: str) -> list[Any]:
+    """The items that were complete when the output was cut. They are paid for, and are grounded like any others."""
+    items: list[Any] = []
+    gap = _LIST_START.search(text)
+    with suppress(ValueError, RecursionError):
+        while gap and (gap := _GAP.match(text, gap.end())):
+            item, end = _DECODER.raw_decode(text, gap.end())
+            items.append(item)
+            gap = _GAP.match(text, end)
+    return items
+
+
+def _proposal(item: Any, extractor: str) -> Proposed | None:
+    if not isinstance(item, dict) or "value" not in item:
+        return None
+    path, excerpt = item.get("fieldPath"), item.get("excerpt")
+    if not (is_text(path) and is_text(excerpt) and trim(path) and trim(excerpt)):
+        return None
+    try:
+        # NaN and half a surrogate pair parse, but could not be stored.
+        _STRICT.encode(item).encode()
+    except (ValueError, RecursionError):
+        return None
+    proposal = Proposed(
+        fieldPath=path, candidateValue=item["value"], extractor=extractor, provenance={"excerpt": excerpt}
+    )
+    if item.get("confidence") is not None:
+        proposal["confidence"] = item["confidence"]
+    if item.get("occurrenceHint") is not None:
+        proposal["occurrenceHint"] = item["occurrenceHint"]
+    return proposal

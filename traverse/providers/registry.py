@@ -1,0 +1,116 @@
+"""From a job's `provider` block to a provider, and to what the queue must know of it without calling it."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from importlib.metadata import entry_points
+
+from traverse import canonical
+from traverse.errors import InvalidJob, Misconfigured, TraverseError
+from traverse.identity import is_identity
+from traverse.providers.block import suggest
+from traverse.providers.chat_completions import ChatCompletions
+from traverse.providers.config import OPENAI_COMPATIBLE, RULES, AnswerMode, ProviderConfig
+from traverse.providers.model import Calls, ModelProvider, WireFormat
+from traverse.providers.prompt import TOOL_DESCRIPTION, page_message, prompt_for
+from traverse.providers.protocol import Provider, Request
+from traverse.providers.rules.provider import RULES_VERSION, RulesProvider
+
+ENTRY_POINTS = "traverse.providers"
+
+_WIRE_FORMATS: dict[str, WireFormat] = {OPENAI_COMPATIBLE: ChatCompletions()}
+# What a server adds to a request: role markers, a chat template's preamble, its own instructions for tools.
+_FRAMING_TOKENS = 1024
+
+# Between them these draw on every sentence of the prompt and every branch of the answer schema,
+# so a change of wording changes the fingerprint without anyone having to remember a version number.
+_PROBE_EXAMPLE = {"content": "a", "proposals": [{"fieldPath": "a", "excerpt": "a", "candidateValue": "a"}]}
+_PROBES = [
+    Request(
+        "a",
+        "text",
+        [
+            {"path": kind, "type": kind, "inferenceType": "inferred", "required": True}
+            for kind in ("string", "number", "boolean", "date", "array", "object")
+        ],
+    ),
+    Request(
+        "</page>",
+        "html",
+        [{"path": "a[].b", "type": "enum", "enumValues": ["c"], "description": "d", "inferenceType": "explicit"}],
+        {"a[].b": "hint"},
+        {"guidance": "guidance", "examples": [_PROBE_EXAMPLE]},
+    ),
+]
+
+
+def build_provider(config: ProviderConfig, environ: Mapping[str, str]) -> Provider:
+    """Makes no request. Raises `Misconfigured` for a fault of the environment and `InvalidJob` for an unknown type."""
+    if config.type == RULES:
+        return RulesProvider(config.rules, config.timeout_s)
+    if wire := _WIRE_FORMATS.get(config.type):
+        return ModelProvider(wire, config, environ)
+    return _installed_provider(config)
+
+
+def fingerprint(config: ProviderConfig, environ: Mapping[str, str]) -> str:
+    """A digest of all of the provider that can change an answer. Work it out once for a run."""
+    if wire := _WIRE_FORMATS.get(config.type):
+        config = config.model_copy(update={"parameters": dict(sorted(config.parameters.items()))})
+        calls = Calls(wire, config, environ)
+        return canonical.digest([config.type, calls.endpoint.public_name, [calls.body(p).decode() for p in _PROBES]])
+    if config.type == RULES:
+        rules = {
+            path: [rule.model_dump(exclude_defaults=True) for rule in rules] for path, rules in config.rules.items()
+        }
+        return canonical.digest([config.type, RULES_VERSION, rules])
+    return canonical.digest([config.type, config.model, config.max_output_tokens, config.options])
+
+
+def account(config: ProviderConfig, environ: Mapping[str, str]) -> str:
+    """A short name for what rate limits apply to. Runs with the same one share their limits."""
+    wire = _WIRE_FORMATS.get(config.type)
+    endpoint = Calls(wire, config, environ).endpoint.public_name if wire else None
+    return canonical.digest([config.type, endpoint, config.model])[-16:]
+
+
+def token_bounds(config: ProviderConfig, request: Request) -> tuple[int, int]:
+    """The most input and output tokens that a call can be billed. No tokenizer makes more than a token of a byte."""
+    if config.type == RULES:
+        return 0, 0
+    prompt = prompt_for(request, by_tool=_by_tool(config))
+    sent = prompt.instruction_bytes + prompt.schema_bytes + len(page_message(request.content).encode())
+    extra = len(canonical.dumps(config.parameters).encode()) if config.parameters else 0
+    return sent + extra + len(TOOL_DESCRIPTION) + _FRAMING_TOKENS, config.max_output_tokens
+
+
+def likely_tokens(config: ProviderConfig, request: Request) -> int:
+    """A guess at a call's input tokens, for pacing."""
+    if config.type == RULES:
+        return 0
+    prompt = prompt_for(request, by_tool=_by_tool(config))
+    page = len(request.content.encode(errors="replace"))
+    # Prose takes about four bytes a token and Markdown with links three. Most of the schema's bytes are indentation.
+    return prompt.instruction_bytes // 4 + prompt.schema_bytes // 12 + page // 3
+
+
+def _by_tool(config: ProviderConfig) -> bool:
+    wire = _WIRE_FORMATS.get(config.type)
+    return wire is None or (config.answer_mode or wire.default_mode) is not AnswerMode.JSON_SCHEMA
+
+
+def _installed_provider(config: ProviderConfig) -> Provider:
+    installed = entry_points(group=ENTRY_POINTS)
+    if config.type not in installed.names:
+        known = {RULES, *_WIRE_FORMATS, *installed.names}
+        raise InvalidJob(f"unknown provider type {config.type!r}: {suggest(config.type, known)}")
+    entry = installed[config.type]
+    try:
+        provider: Provider = entry.load()(model=config.model, options=deepcopy(config.options))
+    except TraverseError:
+        raise
+    except Exception as error:
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        raise Misconfigured(f"the provider {config.type!r} did not start ({cause}): check {entry.value}") from error
+    if not is_identity(getattr(provider, "name", None)) or not callable(getattr(provider, "extract", None)):
+        raise Misconfigured(f"{entry.value} must return a provider, with an extract method and a name like 'my-model'")
+    return provider

@@ -1,0 +1,75 @@
+"""Matched text to a field's type. Text that does not plainly read as that type stays text, for a reviewer to see."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from traverse import canonical
+
+_BOOLEANS = {"yes": True, "true": True, "no": False, "false": False}
+_SPACERS = " \xa0\u202f\u2009'’"
+_NUMERAL = re.compile(rf"(?:(?<![\w.,])[.,])?[0-9]+(?:[.,][0-9]+|[{_SPACERS}][0-9]{{3}}(?![0-9]))*")
+_MINUS = re.compile(r"(?<!\w)[-−](?:[$€£¥₹] ?)?\Z")
+# What makes a numeral something other than its face value: a code's letters, a bound, brackets, a loose dash.
+_DOUBT_BEFORE = re.compile(r"(?:[^\W\d][-−]?|[(<>≤≥–—][$€£¥₹ ]*|[-−] [$€£¥₹]?)\Z")
+_DOUBT_AFTER = re.compile(
+    r"[m½¼¾⅓⅔](?!\w)|[-−](?!\w)| ?(?:[万萬億亿千½¼¾⅓⅔]|(?:[kKMB]|(?i:bn|mn|mio|mrd|lakhs?|crores?))(?!\w)"
+    r"|(?i:hundred|thousand|million|billion|trillion))"
+)
+_GROUPED = re.compile(
+    rf"[0-9]*|[1-9][0-9]{{0,2}}([.,{_SPACERS}])[0-9]{{3}}(?:\1[0-9]{{3}})*|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
+)
+_MAX_DIGITS = 15
+
+
+class AmbiguousNumber(ValueError):
+    """The numeral has two readings, as `1,234` has."""
+
+
+def convert(text: str, field: Mapping[str, Any], decimal: str | None) -> Any:
+    match field["type"]:
+        case "number":
+            number = _number(text, decimal)
+            return text if number is None else number
+        case "boolean":
+            return _BOOLEANS.get(text.lower().rstrip("."), text)
+        case "enum":
+            listed = [value for value in field.get("enumValues") or () if value.casefold() == text.casefold()]
+            return listed[0] if len(listed) == 1 else text
+        case "array" | "object" if text[0] == ("[" if field["type"] == "array" else "{"):
+            try:
+                value = canonical.loads(text)
+                canonical.dumps(value)
+            except ValueError:
+                return text
+            return value
+    return text
+
+
+def _number(text: str, decimal: str | None) -> float | None:
+    """The one numeral in the text, whatever currency or unit stands around it."""
+    numeral = _NUMERAL.search(text)
+    if not numeral or _NUMERAL.search(text, numeral.end()):
+        return None
+    before = text[: numeral.start()][-8:]
+    if _DOUBT_BEFORE.search(before) or _DOUBT_AFTER.match(text, numeral.end()):
+        return None
+    readings = {_read(numeral[0], mark) for mark in decimal or ".,"}
+    values = [reading for reading in readings if reading is not None]
+    if len(values) > 1:
+        raise AmbiguousNumber
+    if not values:
+        return None
+    return -values[0] if values[0] and _MINUS.search(before) else values[0]
+
+
+def _read(numeral: str, decimal: str) -> float | None:
+    whole, mark, fraction = numeral.partition(decimal)
+    if not _GROUPED.fullmatch(whole) or (mark and not fraction.isdigit()):
+        return None
+    whole = "".join(filter(str.isdigit, whole))
+    # A double would silently round more digits.
+    if len(whole.lstrip("0") + fraction.rstrip("0")) > _MAX_DIGITS:
+        return None
+    value = float(f"0{whole}.{fraction}0")
+    return int(value) if value.is_integer() else value

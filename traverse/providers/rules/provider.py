@@ -1,0 +1,111 @@
+"""The provider that needs no model: it proposes every match of the job's rules."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from traverse.notices import Code, Notice
+from traverse.providers.protocol import Answer, Failure, FailureKind, Proposed, ProviderError, Request
+from traverse.providers.rules.convert import AmbiguousNumber, convert
+from traverse.providers.rules.items import indexed
+from traverse.providers.rules.labels import Label
+from traverse.providers.rules.patterns import Pattern
+from traverse.providers.rules.rule import Rule
+from traverse.providers.rules.spans import Span
+
+# Stored answers are reused under this. Raise it when the same rules could answer the same text differently.
+RULES_VERSION = 1
+MAX_MATCHES = 1000
+# Matches may overlap, so their number alone does not bound an answer's size.
+_MAX_TEXT_MULTIPLE = 8
+
+
+class _Match(NamedTuple):
+    span: Span
+    path: str
+    value: Any
+
+
+class RulesProvider:
+    name = "rules"
+    capabilities: Mapping[str, Any] = {
+        "supported": ["structured-output", "exact-excerpts", "task-specifications", "warnings"]
+    }
+
+    def __init__(self, rules: Mapping[str, Sequence[Rule]], timeout_s: float) -> None:
+        labels = {label for listed in rules.values() for rule in listed for label in rule.label}
+        self._timeout_s = timeout_s
+        self._rules = {
+            path: [(rule, Label(rule.label, labels) if rule.label else Pattern(rule, timeout_s)) for rule in listed]
+            for path, listed in rules.items()
+        }
+
+    def extract(self, request: Request, /) -> Answer:
+        answer = Answer(proposals=[])
+        matches = [match for field in request.target_schema for match in self._match(field, request.content, answer)]
+        matches.sort(key=lambda match: match.span.position)
+        occurrences: dict[str, list[int]] = {}
+        for (span, _, value), path in zip(matches, indexed([match.path for match in matches]), strict=True):
+            excerpt = request.content[span.start : span.end]
+            if excerpt not in occurrences:
+                occurrences[excerpt] = list(_starts(request.content, excerpt))
+            answer["proposals"].append(
+                Proposed(
+                    fieldPath=path,
+                    candidateValue=value,
+                    extractor=self.name,
+                    provenance={"excerpt": excerpt},
+                    occurrenceHint=bisect_left(occurrences[excerpt], span.start) + 1,
+                )
+            )
+        return answer
+
+    def _match(self, field: Mapping[str, Any], text: str, answer: Answer) -> Iterator[_Match]:
+        path = field["path"]
+        seen: set[tuple[int, str]] = set()
+        room = _MAX_TEXT_MULTIPLE * len(text)
+        for rule, span in self._spans(path, text):
+            # Two rules that find the same value in the same place have found one thing.
+            key = (text.find(span.value, span.position, span.end), span.value)
+            if key[0] < 0:
+                key = (span.position, span.value)
+            if key in seen:
+                continue
+            room -= span.end - span.start
+            if len(seen) == MAX_MATCHES or room < 0:
+                answer["truncated"] = True
+                _warn(answer, f"the rules for {path} were cut at {len(seen):,} matches: narrow them or lower chunkSize")
+                return
+            seen.add(key)
+            try:
+                value = convert(span.value, field, rule.decimal)
+            except AmbiguousNumber:
+                value = span.value
+                _warn(answer, f"a number for {path} has two readings: give its rule `decimal: '.'` or `decimal: ','`")
+            yield _Match(span, path, value)
+
+    def _spans(self, path: str, text: str) -> Iterator[tuple[Rule, Span]]:
+        for number, (rule, matcher) in enumerate(self._rules.get(path, ()), 1):
+            try:
+                yield from ((rule, span) for span in matcher.find(text) if span)
+            except (TimeoutError, MemoryError):
+                message = (
+                    f"rule {number} for {path} was too slow (the limit is {self._timeout_s:g} s a chunk): "
+                    "simplify it, as by removing a repeat inside a repeat"
+                )
+                failure = Failure(FailureKind.TIMEOUT, False, message, code="rule-timeout", unbilled=True)
+                raise ProviderError(failure) from None
+
+
+def _starts(text: str, excerpt: str) -> Iterator[int]:
+    """Overlapping occurrences count too, as they do when an excerpt is located."""
+    start = text.find(excerpt)
+    while start >= 0:
+        yield start
+        start = text.find(excerpt, start + 1)
+
+
+def _warn(answer: Answer, message: str) -> None:
+    notice, warnings = Notice(Code.PROVIDER_WARNING, message), answer.setdefault("warnings", [])
+    if notice not in warnings:
+        warnings.append(notice)

@@ -1,0 +1,80 @@
+"""One rule, as a job writes it."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from math import prod
+from typing import Annotated, Any, Literal, Self
+
+import regex
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from traverse.providers.block import Block
+
+_Text = Annotated[str, Field(min_length=1, max_length=2000)]
+_COUNTED_REPEAT = re.compile(r"(\)?)\s*\{\s*([0-9]+)")
+_MAX_REPEATS = 50_000
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | Mapping) else value
+
+
+class Rule(Block):
+    label: Annotated[tuple[_Text, ...], BeforeValidator(_listed)] = ()
+    # The value stands after one text and before the other.
+    after: _Text | None = None
+    before: _Text | None = None
+    pattern: _Text | None = None
+    # The page's decimal mark, which settles what `1,234` means.
+    decimal: Literal[".", ","] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_a_mapping(cls, data: Any) -> Any:
+        if isinstance(data, str | int):
+            raise ValueError("say what kind of rule this is: write {label: ...}, {after: ...} or {pattern: ...}")
+        return data
+
+    @field_validator("label")
+    @classmethod
+    def _bare(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
+        """A label copied from the prepared text may come with its colon and emphasis."""
+        bare = tuple(" ".join(label.split()).strip("*:： ") for label in labels)
+        if not all(bare):
+            raise ValueError("a label needs some text besides its colon")
+        return bare
+
+    @field_validator("pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        if pattern is None:
+            return None
+        # Compiling writes out each counted repeat, and has no timeout. Any repeated group may hold all the others.
+        repeats = _COUNTED_REPEAT.findall(pattern)
+        of_groups = prod(max(1, int(count)) for group, count in repeats if group)
+        if of_groups * max(1, sum(int(count) for group, count in repeats if not group)) > _MAX_REPEATS:
+            raise ValueError(f"the pattern's counted repeats multiply to more than {_MAX_REPEATS:,}: use + or *")
+        if "\b" in pattern:
+            raise ValueError(r"the pattern holds a backspace: in YAML use single quotes, and in JSON write \\b")
+        try:
+            compile_pattern(pattern)
+        except (regex.error, RecursionError, OverflowError, KeyError) as error:
+            raise ValueError(f"the pattern is not a valid regular expression: {error}") from None
+        return pattern
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(map(bool, (self.label, self.after or self.before, self.pattern))) != 1:
+            raise ValueError(
+                "a rule has exactly one of label, pattern, or after and before: list several rules for more"
+            )
+        return self
+
+
+Rules = Annotated[tuple[Rule, ...], BeforeValidator(_listed), Field(min_length=1)]
+
+
+@lru_cache(maxsize=1024)
+def compile_pattern(pattern: str) -> regex.Pattern[str]:
+    return regex.compile(pattern, regex.MULTILINE)
