@@ -55,9 +55,10 @@ def build_provider(config: ProviderConfig, environ: Mapping[str, str]) -> Provid
 def fingerprint(config: ProviderConfig, environ: Mapping[str, str]) -> str:
     """A digest of all of the provider that can change an answer. Work it out once for a run."""
     if wire := _WIRE_FORMATS.get(config.type):
-        config = config.model_copy(update={"parameters": dict(sorted(config.parameters.items()))})
-        calls = Calls(wire, config, environ)
-        return canonical.digest([config.type, calls.endpoint.public_name, [calls.body(p).decode() for p in _PROBES]])
+        # The order of a body's keys matters in the answer schema, but not in the parameters.
+        calls = Calls(wire, config.model_copy(update={"parameters": {}}), environ)
+        bodies = [calls.body(probe).decode() for probe in _PROBES]
+        return canonical.digest([config.type, calls.endpoint.public_name, bodies, config.parameters])
     if config.type == RULES:
         rules = {
             path: [rule.model_dump(exclude_defaults=True) for rule in rules] for path, rules in config.rules.items()

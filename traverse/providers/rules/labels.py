@@ -1,9 +1,7 @@
-"""Rules that name a value's label, in the ways that prepared text writes one.
-
-Each search is bounded to a stretch around the label, so no text can make one slow.
-"""
+"""Rules that name a value's label, in the ways that prepared text writes one."""
 
 import re
+import time
 from collections.abc import Iterable, Iterator
 
 from traverse.providers.rules.spans import Span, span, unmarked
@@ -32,7 +30,7 @@ _ROW = re.compile(r"\n[ \t>]*+\|.*")
 _CELL = re.compile(r"(?<!\\)\|((?:\\.|[^|\n])*+)(?=\|)")
 
 
-def any_of(labels: Iterable[str]) -> str:
+def _any_of(labels: Iterable[str]) -> str:
     words = (map(re.escape, label.split()) for label in sorted(labels, key=len, reverse=True))
     return "|".join(f"{_H}+".join(label) for label in words)
 
@@ -40,12 +38,17 @@ def any_of(labels: Iterable[str]) -> str:
 class Label:
     """`others` are all the labels of the job: a line that starts with one is not the value of the line above."""
 
-    def __init__(self, labels: Iterable[str], others: Iterable[str]) -> None:
-        self._label = re.compile(any_of(labels), re.IGNORECASE)
-        self._other = re.compile(rf"\**(?:{any_of(others)})\**{_H}*(?:[:：]|$)", re.IGNORECASE)
+    def __init__(self, labels: Iterable[str], others: Iterable[str], timeout_s: float) -> None:
+        self._timeout_s = timeout_s
+        self._label = re.compile(_any_of(labels), re.IGNORECASE)
+        self._other = re.compile(rf"\**(?:{_any_of(others)})\**{_H}*(?:[:：]|$)", re.IGNORECASE)
 
     def find(self, text: str) -> Iterator[Span | None]:
+        """Raises `TimeoutError` on a text that repeats the label too often to be read in time."""
+        deadline = time.thread_time() + self._timeout_s
         for label in self._label.finditer(text):
+            if time.thread_time() > deadline:
+                raise TimeoutError
             window = (text, max(0, label.start() - _LOOK_BACK), label.start())
             lead = _LINE_START.search(*window) or _CELL_START.search(*window) or _CLAUSE_START.search(*window)
             if not lead or not (tail := (_EMPHASISED_COLON if lead["mark"] else _COLON).match(text, label.end())):
@@ -89,8 +92,8 @@ class Label:
 
 def _in_table(text: str, start: int, position: int, colon: bool) -> Iterator[Span | None]:
     """A column's heading labels the cells below it. Any other cell labels the one to its right."""
-    row_end = _first(re.compile(r"\n|\Z"), text, position)
-    delimiter = None if colon else _DELIMITER_ROW.match(text, row_end)
+    row_end = text.find("\n", position)
+    delimiter = None if colon or row_end < 0 else _DELIMITER_ROW.match(text, row_end)
     if not delimiter:
         end = _first(_CELL_END, text, position + 1)
         yield span(text, start, end, position + 1, _cell_text(text[position + 1 : end]))

@@ -35,10 +35,11 @@ class RulesProvider:
     def __init__(self, rules: Mapping[str, Sequence[Rule]], timeout_s: float) -> None:
         labels = {label for listed in rules.values() for rule in listed for label in rule.label}
         self._timeout_s = timeout_s
-        self._rules = {
-            path: [(rule, Label(rule.label, labels) if rule.label else Pattern(rule, timeout_s)) for rule in listed]
-            for path, listed in rules.items()
-        }
+
+        def matcher(rule: Rule) -> Label | Pattern:
+            return Label(rule.label, labels, timeout_s) if rule.label else Pattern(rule, timeout_s)
+
+        self._rules = {path: [(rule, matcher(rule)) for rule in listed] for path, listed in rules.items()}
 
     def extract(self, request: Request, /) -> Answer:
         answer = Answer(proposals=[])
