@@ -1,0 +1,50 @@
+"""Schema-directed extraction in which every proposed value carries a verbatim excerpt and its exact place."""
+
+from typing import TYPE_CHECKING
+
+from traverse import lazy
+
+__all__ = [
+    "Answer",
+    "ArtifactStore",
+    "Failure",
+    "FailureKind",
+    "InvalidJob",
+    "Provider",
+    "ProviderError",
+    "Request",
+    "Resolution",
+    "Result",
+    "TraverseError",
+    "create_task",
+    "envelope",
+    "extract",
+    "fetch",
+    "resolve_artifact",
+]
+
+if TYPE_CHECKING:
+    from traverse import envelope, fetch
+    from traverse.artifact import ArtifactStore, Resolution, resolve_artifact
+    from traverse.errors import InvalidJob, TraverseError
+    from traverse.extraction import extract
+    from traverse.providers.protocol import Answer, Failure, FailureKind, Provider, ProviderError, Request
+    from traverse.result import Result
+    from traverse.task import create_task
+else:
+    __getattr__ = lazy.exports(
+        __name__,
+        {
+            "envelope": "traverse.envelope",
+            "fetch": "traverse.fetch",
+            "extract": "traverse.extraction",
+            "Result": "traverse.result",
+            "create_task": "traverse.task",
+            **dict.fromkeys(["ArtifactStore", "Resolution", "resolve_artifact"], "traverse.artifact"),
+            **dict.fromkeys(["InvalidJob", "TraverseError"], "traverse.errors"),
+            **dict.fromkeys(
+                ["Answer", "Failure", "FailureKind", "Provider", "ProviderError", "Request"],
+                "traverse.providers.protocol",
+            ),
+        },
+    )

@@ -63,14 +63,19 @@ def loads(text: str | bytes) -> Any:
     A value that only `dumps` refuses is kept, since a later duplicate key may replace it.
     """
     try:
-        return _DECODER.decode(text if isinstance(text, str) else text.decode())
+        return _DECODER.decode(decode(text))
     except RecursionError:
         raise InvalidJson(f"is nested more than {MAX_DEPTH} levels deep") from None
-    except UnicodeDecodeError as error:
-        raise InvalidJson(f"is not UTF-8 at byte {error.start}") from None
     except json.JSONDecodeError as error:
         cause = "it starts with a byte-order mark" if error.doc.startswith("\ufeff") else error
         raise InvalidJson(f"is not JSON: {cause}") from None
+
+
+def decode(text: str | bytes) -> str:
+    try:
+        return text if isinstance(text, str) else text.decode()
+    except UnicodeDecodeError as error:
+        raise InvalidJson(f"is not UTF-8 at byte {error.start}") from None
 
 
 def number(value: float) -> str:

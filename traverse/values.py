@@ -4,6 +4,7 @@ import math
 from typing import Any, TypeGuard
 
 MAX_UINT = 2**53 - 1
+_LONGEST_MESSAGE = 1_000
 
 # Not `str.isspace`, which adds U+001C to U+001F and U+0085, and omits U+FEFF.
 SPACES = "\t\n\v\f\r \xa0\u1680" + "".join(map(chr, range(0x2000, 0x200B))) + "\u2028\u2029\u202f\u205f\u3000\ufeff"
@@ -48,3 +49,8 @@ def is_uint(value: Any) -> TypeGuard[int]:
 
 def is_positive_whole(value: object) -> TypeGuard[int]:
     return is_number(value) and value >= 1 and value % 1 == 0
+
+
+def one_line(message: str) -> str:
+    """Someone else's text, made fit for a log line or a stored record."""
+    return " ".join(message[:_LONGEST_MESSAGE].split()).encode(errors="backslashreplace").decode()

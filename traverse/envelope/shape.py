@@ -1,7 +1,7 @@
 """Small checks that compose into the shape of a JSON document. Each also knows its own JSON Schema."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from traverse.canonical import InvalidJson
@@ -78,9 +78,9 @@ def record(members: dict[str, Shape], rule: Callable[[Any], None] | None = None)
     )
 
 
-def by_status(variants: Iterable[tuple[str, dict[str, Shape]]]) -> Shape:
+def by_status(variants: dict[str, dict[str, Shape]]) -> Shape:
     """An object whose `status` decides which other members it has."""
-    shapes = {status: record({"status": one_of(status), **members}) for status, members in variants}
+    shapes = {status: record({"status": one_of(status), **members}) for status, members in variants.items()}
     statuses = tuple(shapes)
 
     def check(value: Any) -> None:
@@ -102,7 +102,6 @@ def without_unknown_keys(value: Any, schema: dict[str, Any]) -> Any:
     return value
 
 
-ANY = Shape(lambda value: None, {})
 BOOLEAN = scalar(lambda value: isinstance(value, bool), "true or false", type="boolean")
 STRING = scalar(lambda value: value == "" or is_text(value), "a well-formed string", type="string")
 TEXT = scalar(is_text, "a non-empty, well-formed string", type="string", minLength=1)

@@ -1,0 +1,79 @@
+"""Reading and writing envelopes. Both refuse anything that is not exactly version 1."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any
+
+from traverse import canonical
+from traverse.envelope.layout import sort_layout
+from traverse.envelope.rules import ENVELOPE, HEADER, MAX_LENGTH
+from traverse.envelope.shape import without_unknown_keys
+from traverse.errors import TraverseError
+
+_TOO_LONG = f"passes the limit of {MAX_LENGTH:,} characters"
+_LONGEST_CHARACTER = 4
+
+
+class InvalidEnvelope(TraverseError, ValueError):
+    """`path` names the offending place, as in `$.result.proposals[0].extractor`."""
+
+    def __init__(self, path: str, fault: str) -> None:
+        super().__init__(path, fault)
+        self.path = path
+        self.fault = fault
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.fault}"
+
+
+def dumps(envelope: dict[str, Any]) -> str:
+    """The envelope as one line of canonical JSON. Raises `InvalidEnvelope` rather than write what a reader refuses."""
+    with _as_invalid_envelope():
+        return canonical.dumps(_validated(envelope), max_length=MAX_LENGTH)
+
+
+def loads(text: str | bytes) -> dict[str, Any]:
+    """Parse and validate an untrusted envelope. Raises `InvalidEnvelope`."""
+    with _as_invalid_envelope():
+        if len(text) > MAX_LENGTH * _LONGEST_CHARACTER or len(text := canonical.decode(text)) > MAX_LENGTH:
+            raise canonical.InvalidJson(_TOO_LONG)
+        return _validated(canonical.loads(text))
+
+
+def check(envelope: object) -> InvalidEnvelope | None:
+    """The first fault in an envelope, given parsed or as JSON text, or None if it is valid. Never raises."""
+    try:
+        if isinstance(envelope, str | bytes):
+            loads(envelope)
+        else:
+            dumps(envelope)  # type: ignore[arg-type]
+    except InvalidEnvelope as error:
+        return error
+    except Exception as error:
+        return InvalidEnvelope("$", f"is not plain data: reading it raised {type(error).__name__}")
+    return None
+
+
+def json_schema() -> dict[str, Any]:
+    """The envelope's shape. Rules that relate members, such as recomputed hashes, are checked only by `loads`."""
+    schema: dict[str, Any] = canonical.loads(files(__package__).joinpath("envelope.v1.schema.json").read_bytes())
+    return schema
+
+
+def _validated(envelope: Any) -> dict[str, Any]:
+    # A later version should be refused as that, not for the first new key that it happens to hold.
+    HEADER.check(without_unknown_keys(envelope, HEADER.schema))
+    ENVELOPE.check(envelope)
+    result = envelope["result"]
+    if "pdfLayout" in result:
+        result = {**result, "pdfLayout": sort_layout(result["pdfLayout"])}
+    return {**envelope, "result": result}
+
+
+@contextmanager
+def _as_invalid_envelope() -> Iterator[None]:
+    try:
+        yield
+    except canonical.InvalidJson as error:
+        raise InvalidEnvelope(error.path, error.fault) from None

@@ -1,0 +1,208 @@
+"""An answer reduced, the moment it arrives, to plain data that is safe to store.
+
+A provider may return anything at all. Nothing after `receive` sees that, so an answer gives the same envelope whether
+it stayed in memory or went through the queue.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+from traverse import canonical
+from traverse.identity import is_identity
+from traverse.notices import Code, Notice
+from traverse.schema import is_list
+from traverse.values import is_number, is_text, is_uint, one_line, trim
+from traverse.wording import classify
+
+MAX_ENTRIES = 100_000
+MAX_ANSWER_LENGTH = 32_000_000
+MAX_VALUE_LENGTH = 1_000_000
+# An envelope holds each value four levels down.
+MAX_VALUE_DEPTH = canonical.MAX_DEPTH - 4
+MODEL_SOURCES = ("provider-reported", "configured")
+
+
+class Item(NamedTuple):
+    """A proposed value that passed every check that needs neither the schema nor the text."""
+
+    path: str
+    extractor: str
+    excerpt: str
+    # Canonical JSON, which is also how values are compared.
+    value: str
+    confidence: float | None
+    bad_confidence: bool
+    hint: int | None
+
+
+class _Flag(NamedTuple):
+    key: str
+    code: Code
+    prefixes: tuple[str, ...]
+    message: str
+
+
+_MISSING_TOOL_CALL = _Flag(
+    "missingToolCall",
+    Code.MISSING_TOOL_CALL,
+    ("provider returned no extraction tool call", "provider returned no extraction function call"),
+    "the model made no extraction tool call",
+)
+_TRUNCATED = _Flag(
+    "truncated", Code.OUTPUT_TRUNCATED, ("response truncated at maxTokens",), "the answer stopped at the output cap"
+)
+
+
+@dataclass(slots=True)
+class Received:
+    # A string stands for an item that was dropped, and says why.
+    items: list[Item | str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    # Counts of malformed tool items: dropped, and in all.
+    malformed: list[int] | None = None
+    truncated: bool = False
+    missing_tool_call: bool = False
+    unusable: bool = False
+    # The sound parts of the provider's `raw`, without the response.
+    raw: dict[str, Any] | None = None
+    response: Any = field(default=None, compare=False, repr=False)
+
+    @property
+    def answered(self) -> bool:
+        return not (self.missing_tool_call or self.unusable)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "items": [item if isinstance(item, str) else list(item) for item in self.items],
+            "notices": [[notice.code.value, notice.message] for notice in self.notices],
+            "malformed": self.malformed,
+            "truncated": self.truncated,
+            "missing_tool_call": self.missing_tool_call,
+            "unusable": self.unusable,
+            "raw": self.raw,
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        items = [item if isinstance(item, str) else Item(*item) for item in data["items"]]
+        notices = [Notice(Code(code), message) for code, message in data["notices"]]
+        return cls(**{**data, "items": items, "notices": notices})
+
+
+class _TooLarge(Exception):
+    pass
+
+
+def receive(output: object) -> Received:
+    answer = Received()
+    try:
+        _read(output if isinstance(output, Mapping) else {}, answer)
+    except Exception as error:
+        # Any method of a provider's own objects may raise. The tokens read so far were still spent.
+        cause = str(error) if isinstance(error, _TooLarge) else type(error).__name__
+        answer.notices.append(Notice(Code.PROPOSAL_NORMALIZATION, f"the answer could not be read: {cause}"))
+        answer.items, answer.unusable = [], True
+    return answer
+
+
+def _read(output: Mapping[str, Any], answer: Received) -> None:
+    raw, bad_model = output.get("raw"), False
+    if isinstance(raw, Mapping):
+        answer.raw, answer.response = _read_raw(raw), raw.get("response")
+        bad_model = "model" not in answer.raw and raw.get("model") not in (None, "")
+    _read_warnings(output, answer)
+    if bad_model:
+        answer.notices.append(Notice(Code.PROVIDER_WARNING, "the model's name is not an identity, so it is left out"))
+
+    counts = output.get("malformedToolItems")
+    if isinstance(counts, Mapping):
+        dropped, total = counts.get("dropped"), counts.get("total")
+        if is_uint(dropped) and is_uint(total) and 0 < dropped <= total:
+            answer.malformed = [int(dropped), int(total)]
+
+    proposals: Any = output.get("proposals")
+    answer.unusable = output.get("unusable") is True or not is_list(proposals)
+    if not is_list(proposals):
+        answer.notices.append(Notice(Code.PROVIDER_WARNING, "the answer has no list of proposals"))
+        return
+    if len(proposals) > MAX_ENTRIES:
+        raise _TooLarge(f"it has more than {MAX_ENTRIES:,} proposals")
+    room = MAX_ANSWER_LENGTH
+    for item in map(_read_item, proposals):
+        answer.items.append(item)
+        if isinstance(item, Item) and (room := room - len(item.path) - len(item.excerpt) - len(item.value)) < 0:
+            raise _TooLarge(f"it is longer than {MAX_ANSWER_LENGTH:,} characters")
+
+
+def _read_raw(raw: Mapping[str, Any]) -> dict[str, Any]:
+    sound: dict[str, Any] = {key: int(raw[key]) for key in ("tokensUsed", "outputTokens") if is_uint(raw.get(key))}
+    if is_identity(model := raw.get("model")):
+        sound["model"] = model
+    if isinstance(source := raw.get("modelSource"), str) and source in MODEL_SOURCES:
+        sound["modelSource"] = source
+    return sound
+
+
+def _read_warnings(output: Mapping[str, Any], answer: Received) -> None:
+    warnings: Any = output.get("warnings")
+    if not is_list(warnings):
+        warnings = [] if warnings is None else [warnings]
+    if len(warnings) > MAX_ENTRIES:
+        raise _TooLarge(f"it has more than {MAX_ENTRIES:,} warnings")
+    answer.notices = [_notice(warning) for warning in warnings]
+    answer.missing_tool_call = _apply(_MISSING_TOOL_CALL, output, warnings, answer.notices)
+    answer.truncated = _apply(_TRUNCATED, output, warnings, answer.notices)
+
+
+def _notice(warning: object) -> Notice:
+    if isinstance(warning, Notice):
+        return Notice(Code(warning.code), one_line(warning.message))
+    if isinstance(warning, str):
+        return Notice(classify(warning), one_line(warning))
+    return Notice(Code.UNCLASSIFIED, f"the provider gave a warning of type {type(warning).__name__}")
+
+
+def _apply(flag: _Flag, output: Mapping[str, Any], warnings: list[Any], notices: list[Notice]) -> bool:
+    """Whether the flag is in effect. Its code is among the notices exactly if it is, so it always means a loss."""
+    reports = [
+        index
+        for index, warning in enumerate(warnings)
+        if notices[index].code is flag.code or (isinstance(warning, str) and warning.startswith(flag.prefixes))
+    ]
+    stated = output.get(flag.key)
+    in_effect = stated if isinstance(stated, bool) else bool(reports)
+    for index in reports:
+        notices[index] = Notice(flag.code if in_effect else Code.PROVIDER_WARNING, notices[index].message)
+    if in_effect and not reports:
+        notices.append(Notice(flag.code, flag.message))
+    return in_effect
+
+
+def _read_item(item: object) -> Item | str:
+    if not isinstance(item, Mapping):
+        return "it is not an object"
+    if not (path := _trimmed(item.get("fieldPath"))):
+        return "it has no field path"
+    if not is_identity(extractor := _trimmed(item.get("extractor"))):
+        return "its extractor is not an identity"
+    provenance = item.get("provenance")
+    if not (excerpt := _trimmed(provenance.get("excerpt")) if isinstance(provenance, Mapping) else ""):
+        return "its excerpt is missing, empty or ill-formed"
+    if "candidateValue" not in item:
+        return "it has no value"
+    try:
+        value = canonical.dumps(
+            item["candidateValue"], max_length=MAX_VALUE_LENGTH, max_depth=MAX_VALUE_DEPTH, unsign_zero=True
+        )
+    except canonical.InvalidJson as error:
+        return one_line(f"its value {error.fault}")
+    stated, hint = item.get("confidence"), item.get("occurrenceHint")
+    # Adding zero drops the sign of a negative zero.
+    confidence = float(stated) + 0.0 if is_number(stated) else None
+    bad_confidence = confidence is None and stated is not None
+    return Item(path, extractor, excerpt, value, confidence, bad_confidence, int(hint) if is_uint(hint) else None)
+
+
+def _trimmed(value: object) -> str:
+    return trim(value) if is_text(value) else ""

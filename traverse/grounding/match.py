@@ -1,0 +1,127 @@
+"""`evidenceMatch`: facts about how a value fits its field and its excerpt. They annotate, and never drop or rank."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import regex
+
+from traverse.grounding.dates import any_case, dates_in, is_date_value, iso_date
+from traverse.grounding.words import FREE_RIGHT, NEGATION_REACH, compatible, fold, negated, skeleton, words
+from traverse.schema import Field, has_type
+from traverse.values import SPACE, SPACES, trim
+
+CHECKER_VERSION = "evidence-match-v4"
+MATCH, MISMATCH, NOT_EVALUATED, NOT_APPLICABLE = VERDICTS = "match", "mismatch", "not-evaluated", "not-applicable"
+SCHEMA_VERDICTS = ("ok", "type-mismatch", "enum-mismatch", "format-invalid")
+
+_INSIDE_TOKEN = regex.compile(r"(?<=[\p{L}\p{M}\p{N}_])[\p{L}\p{M}\p{N}_]")
+_PHONE = re.compile(f"(?!-)[0-9{SPACES}()./-]+")
+_DIGITS = re.compile("[0-9]+")
+_CHAIN = re.compile("(?<![0-9])[0-9]++(?:(?:[-/][0-9]++)+|(?::[0-9]++)+)")
+_NUMERAL = regex.compile(
+    rf"(?<![\p{{L}}\p{{N}}.,])-?(?:[$€£¥₹]{SPACE}?)?-?"
+    r"((?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]+)?)(?![\p{L}\p{N}]|[.,][0-9])"
+)
+_SCALED = regex.compile(f"%|{SPACE}*+{any_case('thousand', 'million', 'billion', 'trillion', 'bn', 'mn')}{FREE_RIGHT}")
+_TRUTH = {"yes": True, "true": True, "no": False, "false": False}
+
+
+def evidence_match(field: Field, value: Any, text: str, start: int, end: int) -> dict[str, Any]:
+    """For the excerpt `text[start:end]`, given in string indexes."""
+    return {
+        "checkerVersion": CHECKER_VERSION,
+        "schema": schema_verdict(value, field["type"], field.get("enumValues")),
+        "valueInExcerpt": excerpt_verdict(value, field["type"], field.get("inferenceType"), text[start:end]),
+        "tokenBoundary": not (_INSIDE_TOKEN.match(text, start) or _INSIDE_TOKEN.match(text, end)),
+    }
+
+
+def schema_verdict(value: Any, field_type: str, enum_values: Sequence[str] | None) -> str:
+    if not has_type(value, field_type):
+        return "type-mismatch"
+    if field_type == "enum" and enum_values and value not in enum_values:
+        return "enum-mismatch"
+    return "format-invalid" if field_type == "date" and not is_date_value(value) else "ok"
+
+
+def excerpt_verdict(value: Any, field_type: str, inference_type: str | None, excerpt: str) -> str:
+    if inference_type != "explicit" or field_type not in _PROCEDURES:
+        return NOT_APPLICABLE
+    return _PROCEDURES[field_type](value, excerpt) if has_type(value, field_type) else NOT_EVALUATED
+
+
+def _string(value: str, excerpt: str) -> str:
+    folded_value, folded_excerpt = fold(value), fold(excerpt)
+    wanted, present = words(folded_value), words(folded_excerpt)
+    if not wanted:
+        return NOT_EVALUATED
+    if not _holds(" ".join(present), " ".join(wanted)):
+        return MISMATCH
+    for index, word in enumerate(present):
+        if word == wanted[0] and negated(present, index) and present[index : index + len(wanted)] == wanted:
+            return NOT_EVALUATED
+    bones, body = skeleton(folded_value), skeleton(folded_excerpt)
+    return MATCH if _holds(body, bones) or _is_phone_number(trim(value)) else NOT_EVALUATED
+
+
+def _holds(whole: str, part: str) -> bool:
+    return f" {part} " in f" {whole} "
+
+
+def _is_phone_number(value: str) -> bool:
+    runs = _DIGITS.findall(value)
+    return len(runs) >= 3 and sum(map(len, runs)) >= 7 and _PHONE.fullmatch(value) is not None
+
+
+def _number(value: float, excerpt: str) -> str:
+    # Dates, times and ranges hold digits that are not amounts.
+    text, chains = _CHAIN.subn(lambda chain: " " * len(chain[0]), compatible(excerpt))
+    doubt, others = chains > 0, False
+    for numeral in _NUMERAL.finditer(text):
+        start, end = numeral.span()
+        enclosed = text[start - 1 : start] == "(" and text[end : end + 1] == ")"
+        if enclosed or _SCALED.match(text, end) or _numeral_negated(text, start, end):
+            doubt = True
+        elif float(numeral[1].replace(",", "")) * (-1 if "-" in numeral[0] else 1) == float(value):
+            return MATCH
+        else:
+            others = True
+    return MISMATCH if others and not doubt else NOT_EVALUATED
+
+
+def _numeral_negated(text: str, start: int, end: int) -> bool:
+    """Looks back only as far as it must, or an excerpt full of numerals would take quadratic time."""
+    own, reach = len(words(text[start:end])), 64
+    while True:
+        before = words(fold(text[max(start - reach, 0) : end]))
+        # The cut may have changed the first two words.
+        if reach >= start or len(before) >= own + NEGATION_REACH + 2:
+            return negated(before, len(before) - own)
+        reach *= 2
+
+
+def _boolean(value: bool, excerpt: str) -> str:
+    present = words(fold(excerpt))
+    stated = [index for index, word in enumerate(present) if word in _TRUTH]
+    sides = {_TRUTH[present[index]] for index in stated}
+    if len(sides) != 1 or any(negated(present, index) for index in stated):
+        return NOT_EVALUATED
+    return MATCH if value in sides else MISMATCH
+
+
+def _date(value: str, excerpt: str) -> str:
+    wanted = iso_date(value)
+    if not wanted or not (found := set(dates_in(unicodedata.normalize("NFKC", excerpt)))):
+        return NOT_EVALUATED
+    return MATCH if wanted in found and wanted[0] >= 1000 else MISMATCH
+
+
+_PROCEDURES: dict[str, Callable[[Any, str], str]] = {
+    "string": _string,
+    "enum": _string,
+    "number": _number,
+    "boolean": _boolean,
+    "date": _date,
+}

@@ -1,0 +1,27 @@
+"""The two rewrites that turn a string into its field's type without losing anything."""
+
+import re
+import unicodedata
+from typing import Any
+
+from traverse import canonical
+from traverse.grounding.dates import written_date
+from traverse.values import trim
+
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+
+
+def normalize(value: Any, field_type: str) -> tuple[Any, dict[str, str] | None]:
+    """The value to propose and, if it was rewritten, the record of that."""
+    if not isinstance(value, str):
+        return value, None
+    if field_type == "number":
+        text = trim(value)
+        # `3.50` or `08` would not survive the round trip, so they stay strings.
+        if _PLAIN_NUMBER.fullmatch(text) and canonical.number(float(text)) == text:
+            return canonical.loads(text), {"kind": "string-to-number", "from": value}
+    elif field_type == "date":
+        date = written_date(trim(unicodedata.normalize("NFKC", value)))
+        if date and 1000 <= date[0] <= 2999:
+            return "{}-{:02}-{:02}".format(*date), {"kind": "date-to-iso", "from": value}
+    return value, None

@@ -1,0 +1,108 @@
+"""From a run's answers to its proposals: declared path, typed value, exact place, and no repeats."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+from traverse import canonical, utf16
+from traverse.grounding.answer import Item
+from traverse.grounding.match import evidence_match
+from traverse.grounding.normalize import normalize
+from traverse.grounding.occurrence import Resolver
+from traverse.notices import Code, Notice
+from traverse.prepare.prepared import Span
+from traverse.schema import INDEX, Field
+from traverse.values import is_uint
+
+Proposal = dict[str, Any]
+
+
+class Grounder:
+    """Collects one run's proposals. It is told every item in advance, so that the text is searched only once."""
+
+    def __init__(self, target_schema: Sequence[Field], units: utf16.Units, items: Iterable[Item | str]) -> None:
+        self._fields = {field["path"]: field for field in target_schema}
+        self._units = units
+        self._resolver = Resolver(units, (item.excerpt for item in items if isinstance(item, Item)))
+        self._proposals: dict[Hashable, Proposal] = {}
+        self._duplicates = 0
+
+    def add(self, item: Item | str, sent: Span, produced_by: dict[str, str] | None) -> list[str]:
+        """Ground one item in the text that was sent. Gives a message for each drop, omission or clamp."""
+        if isinstance(item, str):
+            return [f"dropped a proposal: {item}"]
+        field, indices = self._field(item.path)
+        if field is None:
+            return [f"dropped a proposal: {item.path[:100]!r} is not in the target schema"]
+        path = field["path"]
+        value, rewrite = normalize(canonical.loads(item.value), field["type"])
+        claim = path, indices, canonical.dumps(value) if rewrite else item.value, item.excerpt
+        messages = [f"omitted the confidence for {path!r}: it is not a number"] if item.bad_confidence else []
+        occurrence = self._resolver.resolve(item.excerpt, sent, claim, item.hint)
+        if occurrence is None:
+            return [*messages, f"dropped a proposal for {path!r}: its excerpt is not verbatim in the chunk"]
+
+        proposal = self._proposal(item, field, value, occurrence)
+        if item.confidence is not None:
+            proposal["confidence"] = min(max(item.confidence, 0), 1)
+            if proposal["confidence"] != item.confidence:
+                messages.append(f"clamped the confidence for {path!r} to {proposal['confidence']}")
+        if indices:
+            proposal["pathIndices"] = list(indices)
+        if produced_by:
+            proposal["producedBy"] = dict(produced_by)
+        if rewrite:
+            proposal["valueNormalization"] = rewrite
+        self._keep((claim, occurrence["selected"]["start"]), proposal)
+        return messages
+
+    def finish(self) -> tuple[list[Proposal], list[Notice]]:
+        proposals = list(self._proposals.values())
+        messages = [f"removed {self._duplicates} duplicate proposals"] if self._duplicates else []
+        messages += [
+            f"rewrote a value of {proposal['fieldPath']!r}: {proposal['valueNormalization']['kind']}"
+            for proposal in proposals
+            if "valueNormalization" in proposal
+        ]
+        return proposals, [Notice(Code.PROPOSAL_NORMALIZATION, message) for message in messages]
+
+    def _field(self, path: str) -> tuple[Field | None, tuple[int, ...]]:
+        """Models write `offers[2].price` for the declared `offers[].price`; the index is information, not noise."""
+        if path in self._fields:
+            return self._fields[path], ()
+        indices = [float(digits) for digits in INDEX.findall(path)]
+        if not all(map(is_uint, indices)):
+            return None, ()
+        return self._fields.get(INDEX.sub("[]", path)), tuple(map(int, indices))
+
+    def _proposal(self, item: Item, field: Field, value: Any, occurrence: dict[str, Any]) -> Proposal:
+        selected = occurrence["selected"]
+        index = self._units.index(selected["start"])
+        proposal = {
+            "fieldPath": field["path"],
+            "candidateValue": value,
+            "extractor": item.extractor,
+            "provenance": {
+                "excerpt": item.excerpt,
+                "locator": f"chars:{selected['start']}-{selected['end']}",
+                "occurrence": occurrence,
+            },
+            "valueType": field["type"],
+            "evidenceMatch": evidence_match(field, value, self._units.text, index, index + len(item.excerpt)),
+        }
+        if "inferenceType" in field:
+            proposal["inferenceType"] = field["inferenceType"]
+        if field.get("enumValues"):
+            proposal["enumValues"] = list(field["enumValues"])
+        return proposal
+
+    def _keep(self, key: Hashable, proposal: Proposal) -> None:
+        earlier = self._proposals.setdefault(key, proposal)
+        if earlier is not proposal:
+            self._duplicates += 1
+            if _rewritten_from(proposal) < _rewritten_from(earlier):
+                self._proposals[key] = proposal
+
+
+def _rewritten_from(proposal: Proposal) -> bytes:
+    """Orders duplicates: one that was not rewritten comes first. Confidence plays no part."""
+    return utf16.encode(proposal.get("valueNormalization", {}).get("from", ""))

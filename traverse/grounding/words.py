@@ -1,0 +1,47 @@
+"""Text reduced for comparing a value with its excerpt. Locating an excerpt never uses any of this."""
+
+import re
+import unicodedata
+
+import regex
+
+from traverse.values import SPACE
+
+FREE_LEFT = r"(?<![\p{L}\p{N}])"
+FREE_RIGHT = r"(?![\p{L}\p{N}])"
+NEGATORS = frozenset({"not", "no", "never", "without", "cannot", "nor"})
+NEGATION_REACH = 3
+
+_PART = r"\p{L}\p{M}\p{N}"
+_WORD = regex.compile(f"[{_PART}]+")
+_CONTRACTION = regex.compile(f"n['’]t{FREE_RIGHT}")
+_NUMBER_SIGN = regex.compile(f"{FREE_LEFT}no[.:]{SPACE}*+(?=[0-9])")
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+_BONE = regex.compile(
+    f"(?:[{_PART}]++|(?<![^{_PART}+#%-])[+#%-]|[+#%-](?![^{_PART}+#%-])|(?<=[{_PART}])[.,](?=[{_PART}]))++"
+)
+
+
+def compatible(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).replace("\u2212", "-")
+
+
+def fold(text: str) -> str:
+    text = compatible(text).lower()
+    if "'t" in text or "’t" in text:
+        text = _CONTRACTION.sub(" not", text)
+    return _NUMBER_SIGN.sub(" number ", text) if "no" in text else text
+
+
+def words(folded: str) -> list[str]:
+    return _WORD.findall(folded)
+
+
+def negated(among: list[str], index: int) -> bool:
+    return not NEGATORS.isdisjoint(among[max(index - NEGATION_REACH, 0) : index])
+
+
+def skeleton(folded: str) -> str:
+    """The words with the punctuation that changes their meaning, as in `c++`, `-5` or `3.5`."""
+    # Other readers go unit by unit here, and half of a surrogate pair is no letter.
+    return " ".join(_BONE.findall(_ASTRAL.sub(" ", folded)))

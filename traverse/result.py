@@ -1,0 +1,24 @@
+"""A result in process: the envelope, and the diagnostics that must never travel in it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from traverse.notices import Notice
+from traverse.providers.protocol import Failure
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    envelope: dict[str, Any]
+    # As in the envelope, with `valueNormalization` on those that were rewritten.
+    proposals: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    # Set when the run failed, or when chunks were sent and none was answered.
+    error: str | None = None
+    warnings: list[Notice] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+    # For every outcome, while the envelope has it only for a partial one.
+    coverage: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    # Of the last chunk that had one, with the provider's `response`.
+    raw: dict[str, Any] = field(default_factory=dict, repr=False)
+    embedded_state: dict[str, Any] | None = field(default=None, repr=False)
+    prepared_text: str | None = field(default=None, repr=False)
