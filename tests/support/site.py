@@ -24,6 +24,10 @@ class Response:
     body: str | bytes | Iterable[bytes] = b""
 
 
+def redirect(location, status=302):
+    return Response(status, {"location": location})
+
+
 class Raw(NamedTuple):
     """Bytes for the socket as they are, status line and all. The connection is then closed."""
 

@@ -38,7 +38,7 @@ def _parse(address: str) -> IPv4Address | IPv6Address:
 
 
 class AddressGuard:
-    """Permits public addresses and `allow_hosts`: names, `*.suffix`, addresses (each with or without a port), networks."""
+    """Permits public addresses and `allow_hosts`: networks, or names, `*.suffix` and addresses, each with any port."""
 
     def __init__(self, allow_hosts: Sequence[str] = ()) -> None:
         self._names: list[tuple[str, int | None]] = []

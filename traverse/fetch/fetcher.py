@@ -101,7 +101,7 @@ class Fetcher:
         if urls.holds_secret(url):
             return FetchError(
                 "invalid-url",
-                "the URL carries a credential, which no envelope may hold: have the operator send it as a secret header",
+                "the URL carries a credential, which no envelope may hold: the operator can send it as a secret header",
             )
         return Trail.resume(url, progress, self._secrets)
 

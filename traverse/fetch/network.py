@@ -35,7 +35,7 @@ class Network:
         self._pool = Pool(proxy=self.proxy, vet=self.guard.vet, transport=transport)
 
     def check(self, url: str, timeout_s: float) -> None:
-        """Raise an `HttpError` unless the URL may be handed to something that resolves it anew: a proxy or a browser."""
+        """Raise an `HttpError` unless the URL may be handed to what will resolve it anew: a proxy or a browser."""
         host, port, _ = _endpoint(url)
         if not self.guard.allows_name(host, port):
             # Any of the addresses may be the one that gets used.

@@ -51,7 +51,7 @@ class Rules:
         # Even a damaged byte-order mark must not hide the first group.
         self._parsed = Protego.parse(body.decode(errors="replace").lstrip("\ufeff\ufffd"))
         listed = (urls.normalize(address, origin) for address in self._parsed.sitemaps)
-        self.sitemaps = tuple(dict.fromkeys(url for url in listed if url and not urls.holds_secret(url)))
+        self.sitemaps = tuple(dict.fromkeys(urls.redact(url) for url in listed if url))
 
     def allows(self, url: str, user_agent: str) -> bool:
         return self._parsed.can_fetch(url, user_agent)
