@@ -22,6 +22,11 @@ def test_links_keep_their_order_and_survive_a_bad_base():
     assert links(html, f"{SITE}/c") == [f"{SITE}/b", f"{SITE}/a", f"{SITE}/c"]
 
 
+@pytest.mark.parametrize("start", ["<div>" * 40_000, '<?xml?><script src="a.js"/>'], ids=["deep", "xhtml"])
+def test_markup_that_defeats_the_parser_hides_no_links(start):
+    assert links(start + anchors("/a?b=1&amp;c=2"), SITE) == [f"{SITE}/a?b=1&c=2"]
+
+
 def test_urls_are_spelled_one_way():
     assert normalize(" HTTPS://Bücher.example:443/a/../b#c ") == "https://xn--bcher-kva.example/b"
     assert [normalize(url) for url in ("ftp://a.example/", "a.example", "http://a.example/\ud800")] == [None] * 3

@@ -1,14 +1,24 @@
 """The links of a page."""
 
+import re
+
 from ada_url import join_url
 from selectolax.lexbor import LexborHTMLParser
 
 from traverse.fetch.urls import normalize
+from traverse.prepare.page import _parse
+from traverse.prepare.prepared import PreparationFailed
+
+_LINK_TAG = re.compile(r"""<(a|base)(?=\s)[^<>]*?\s(href\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>"']++))""", re.IGNORECASE)
 
 
 def links(html: str, url: str) -> list[str]:
     """Where the page's anchors lead: absolute HTTP(S) URLs without fragments, in document order, without repeats."""
-    tree = LexborHTMLParser(html)
+    try:
+        tree = _parse(html)
+    except PreparationFailed:
+        # The page would tie up the parser, but its anchors alone do not.
+        tree = LexborHTMLParser("".join(f"<{tag[1]} {tag[2]}></a>" for tag in _LINK_TAG.finditer(html)))
     element = tree.css_first("base[href]")
     base = _base(url, element.attrs.get("href") or "") if element else url
     # Most anchors of a long page differ only in their fragments, so each target is resolved once.

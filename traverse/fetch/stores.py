@@ -44,7 +44,8 @@ class MemorySnapshotStore:
         self._sources.setdefault(snapshot.source_id, []).append(snapshot)
 
     def history(self, source_id: str) -> Iterator[Snapshot]:
-        return reversed(sorted(self._sources.get(source_id, []), key=lambda snapshot: snapshot.fetched_at))
+        last_put_first = reversed(self._sources.get(source_id, []))
+        return iter(sorted(last_put_first, key=lambda snapshot: snapshot.fetched_at, reverse=True))
 
 
 class FolderSnapshotStore:
