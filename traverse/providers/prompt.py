@@ -28,7 +28,12 @@ Give one proposal for each value that the page states for a field:
 - value: the value alone, in the field's type.
 - occurrenceHint (optional): if the excerpt appears more than once, which appearance you mean, from 1.
 - confidence (optional): from 0 to 1.
-Leave out a field that the page does not give. If the page gives differing values for a field, propose each."""
+Leave out a field that the page does not give. If the page gives differing values for a field, propose each.
+
+If the fields were colour and parts[].weight, the page "Colour: dark red. Lid, 2 kg. Base, 5 kg." would give:
+{"proposals": [{"fieldPath": "colour", "excerpt": "Colour: dark red", "value": "dark red"}, \
+{"fieldPath": "parts[0].weight", "excerpt": "Lid, 2 kg", "value": 2}, \
+{"fieldPath": "parts[1].weight", "excerpt": "Base, 5 kg", "value": 5}]}"""
 _BY_TOOL = f"Answer by calling {TOOL_NAME} once, with an empty list if you found nothing."
 _BY_CONTENT = 'Answer with JSON only: {"proposals": [{"fieldPath": ..., "excerpt": ..., "value": ...}]}'
 _INFERENCE = {"explicit": "as written on the page", "inferred": "may be inferred from the excerpt"}
