@@ -16,6 +16,7 @@ __all__ = [
     "Resolution",
     "Result",
     "TraverseError",
+    "create_provider",
     "create_task",
     "envelope",
     "extract",
@@ -26,6 +27,7 @@ __all__ = [
 if TYPE_CHECKING:
     from traverse import envelope, fetch
     from traverse.artifact import ArtifactStore, Resolution, resolve_artifact
+    from traverse.configured import create_provider
     from traverse.errors import InvalidJob, TraverseError
     from traverse.extraction import extract
     from traverse.providers.protocol import Answer, Failure, FailureKind, Provider, ProviderError, Request
@@ -39,6 +41,7 @@ else:
             "fetch": "traverse.fetch",
             "extract": "traverse.extraction",
             "Result": "traverse.result",
+            "create_provider": "traverse.configured",
             "create_task": "traverse.task",
             **dict.fromkeys(["ArtifactStore", "Resolution", "resolve_artifact"], "traverse.artifact"),
             **dict.fromkeys(["InvalidJob", "TraverseError"], "traverse.errors"),

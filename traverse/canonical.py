@@ -15,6 +15,8 @@ from traverse.values import MAX_UINT, well_formed
 
 MAX_DEPTH = 200
 _PATH_SHOWN = 12
+# Bounds the breadth-first look at a value, which a cycle would otherwise widen without end.
+_QUICK = 2_000_000
 
 
 class InvalidJson(TraverseError, ValueError):
@@ -105,6 +107,42 @@ def _refuse_constant(literal: str) -> NoReturn:
 _DECODER = json.JSONDecoder(parse_int=_read_number, parse_float=_read_number, parse_constant=_refuse_constant)
 
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, sort_keys=True, separators=(",", ":"))
+
+
+def _is_ordinary(value: Any, room: int, max_depth: int) -> bool:
+    """Whether the value is within bounds and `json`, which is several times faster, would spell it as we do."""
+    level = [value]
+    for _ in range(max_depth):
+        below: list[Any] = []
+        for member in level:
+            kind = type(member)
+            if kind is str:
+                room -= len(member)
+            elif kind is dict:
+                try:
+                    keys = "".join(member)
+                except TypeError:
+                    return False
+                room -= len(keys) + len(member)
+                if room < 0 or not keys.isascii():
+                    return False
+                below += member.values()
+            elif kind is int:
+                if abs(member) > MAX_UINT:
+                    return False
+            elif kind is list:
+                if (room := room - len(member)) < 0:
+                    return False
+                below += member
+            elif not (kind is bool or member is None or (kind is float and abs(member) >= 1e-4 and member % 1 > 0)):
+                return False
+        if not below:
+            return room >= 0
+        level = below
+    return False
+
+
 class _Writer:
     """Limits are checked on the way down, so a cycle or a heavily shared value is refused before it is expanded."""
 
@@ -115,7 +153,9 @@ class _Writer:
         self.surrogates = surrogates
 
     def document(self, value: object) -> str:
-        text = self.write(value, 0, self.max_length)
+        text = _ENCODER.encode(value) if _is_ordinary(value, min(self.max_length, _QUICK), self.max_depth) else None
+        if text is None or not (self.surrogates or well_formed(text)):
+            text = self.write(value, 0, self.max_length)
         if len(text) > self.max_length:
             raise self.too_long()
         return text

@@ -16,6 +16,7 @@ _SECRET_NAME = re.compile(rf"(?:\A|[-_])(?:{_NAMES})(?:[-_]|\Z)", re.ASCII | re.
 _HEADER = re.compile(rf"authorization{SPACE}*[:=]|bearer{SPACE}+[a-z0-9._~-]", re.ASCII | re.IGNORECASE)
 # A query without any of these is harmless however it is parsed. The URL parser removes tabs and line breaks.
 _WORTH_PARSING = re.compile(rf"[%?\t\n\r]|{_NAMES}|bearer")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _MAX_NESTING = 2
 
 
@@ -44,7 +45,7 @@ def _carries(ref: str, nesting: int) -> bool:
         if not query or (nesting < _MAX_NESTING and not _WORTH_PARSING.search(query)):
             return False
     try:
-        url = parse_url(ref.encode(errors="replace").decode(), attributes=("username", "password", "search"))
+        url = parse_url(_SURROGATE.sub("\ufffd", ref), attributes=("username", "password", "search"))
     except ValueError:
         return False
     if url["username"] or url["password"]:

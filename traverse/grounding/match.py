@@ -2,13 +2,16 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any
 
 import regex
 
 from traverse.grounding.dates import any_case, dates_in, is_date_value, iso_date
-from traverse.grounding.words import FREE_RIGHT, NEGATION_REACH, compatible, fold, negated, skeleton, words
+from traverse.grounding.search import find
+from traverse.grounding.words import FREE_RIGHT, NEGATORS, compatible, fold, negated, skeleton, words
 from traverse.schema import Field, has_type
 from traverse.values import SPACE, SPACES, trim
 
@@ -57,17 +60,15 @@ def _string(value: str, excerpt: str) -> str:
     wanted, present = words(folded_value), words(folded_excerpt)
     if not wanted:
         return NOT_EVALUATED
-    if not _holds(" ".join(present), " ".join(wanted)):
+    appearances = find(f" {' '.join(present)} ", f" {' '.join(wanted)} ")
+    if not appearances:
         return MISMATCH
-    for index, word in enumerate(present):
-        if word == wanted[0] and negated(present, index) and present[index : index + len(wanted)] == wanted:
+    if not NEGATORS.isdisjoint(present):
+        starts = list(accumulate((len(word) + 1 for word in present), initial=0))
+        if any(negated(present, bisect_left(starts, start)) for start in appearances):
             return NOT_EVALUATED
-    bones, body = skeleton(folded_value), skeleton(folded_excerpt)
-    return MATCH if _holds(body, bones) or _is_phone_number(trim(value)) else NOT_EVALUATED
-
-
-def _holds(whole: str, part: str) -> bool:
-    return f" {part} " in f" {whole} "
+    same_punctuation = f" {skeleton(folded_value)} " in f" {skeleton(folded_excerpt)} "
+    return MATCH if same_punctuation or _is_phone_number(trim(value)) else NOT_EVALUATED
 
 
 def _is_phone_number(value: str) -> bool:
@@ -79,27 +80,21 @@ def _number(value: float, excerpt: str) -> str:
     # Dates, times and ranges hold digits that are not amounts.
     text, chains = _CHAIN.subn(lambda chain: " " * len(chain[0]), compatible(excerpt))
     doubt, others = chains > 0, False
+    so_far: list[str] = []
+    resume = 0
     for numeral in _NUMERAL.finditer(text):
         start, end = numeral.span()
+        # Folding resumes at the previous numeral's last digit, whose word may go on. Starting over would be quadratic.
+        so_far[-1:] = words(fold(text[resume:end]))
+        resume = end - 1
         enclosed = text[start - 1 : start] == "(" and text[end : end + 1] == ")"
-        if enclosed or _SCALED.match(text, end) or _numeral_negated(text, start, end):
+        if enclosed or _SCALED.match(text, end) or negated(so_far, len(so_far) - len(words(numeral[0]))):
             doubt = True
         elif float(numeral[1].replace(",", "")) * (-1 if "-" in numeral[0] else 1) == float(value):
             return MATCH
         else:
             others = True
     return MISMATCH if others and not doubt else NOT_EVALUATED
-
-
-def _numeral_negated(text: str, start: int, end: int) -> bool:
-    """Looks back only as far as it must, or an excerpt full of numerals would take quadratic time."""
-    own, reach = len(words(text[start:end])), 64
-    while True:
-        before = words(fold(text[max(start - reach, 0) : end]))
-        # The cut may have changed the first two words.
-        if reach >= start or len(before) >= own + NEGATION_REACH + 2:
-            return negated(before, len(before) - own)
-        reach *= 2
 
 
 def _boolean(value: bool, excerpt: str) -> str:

@@ -23,11 +23,11 @@ def find_all(text: str, excerpts: Iterable[str]) -> dict[str, Sequence[int]]:
         if len(group) > _FINDS_PER_SCAN:
             starts.update(_scan(text, group, width))
         else:
-            starts.update((excerpt, _find(text, excerpt)) for excerpt in group)
+            starts.update((excerpt, find(text, excerpt)) for excerpt in group)
     return starts
 
 
-def _find(text: str, excerpt: str) -> Sequence[int]:
+def find(text: str, excerpt: str) -> Sequence[int]:
     starts, size = array("I"), len(excerpt)
     start = text.find(excerpt)
     while start >= 0:

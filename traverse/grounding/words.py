@@ -10,7 +10,7 @@ from traverse.values import SPACE
 FREE_LEFT = r"(?<![\p{L}\p{N}])"
 FREE_RIGHT = r"(?![\p{L}\p{N}])"
 NEGATORS = frozenset({"not", "no", "never", "without", "cannot", "nor"})
-NEGATION_REACH = 3
+_NEGATION_REACH = 3
 
 _PART = r"\p{L}\p{M}\p{N}"
 _WORD = regex.compile(f"[{_PART}]+")
@@ -38,7 +38,7 @@ def words(folded: str) -> list[str]:
 
 
 def negated(among: list[str], index: int) -> bool:
-    return not NEGATORS.isdisjoint(among[max(index - NEGATION_REACH, 0) : index])
+    return not NEGATORS.isdisjoint(among[max(index - _NEGATION_REACH, 0) : index])
 
 
 def skeleton(folded: str) -> str:
