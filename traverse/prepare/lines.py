@@ -10,6 +10,8 @@ _INVISIBLE = re.compile(
 )
 _ODD_SPACE = re.compile(r"[^\S \t\n]")
 _PRICE = re.compile(r"[$€£¥₹]\d")
+_CAPITALISED = re.compile("[A-Z][a-z]{2}")
+_WORD = re.compile("[A-Za-z][a-z]{3}")
 
 NEXT_LINE, BLANK_LINE = "\n", "\n\n"
 
@@ -67,6 +69,10 @@ def separator(left: str, right: str, seam: int) -> str:
             return "^"
         if (first.isdigit() and (siblings or seam & DISTINCT)) or _PRICE.match(right):
             return " "
+        if seam & DISTINCT and _CAPITALISED.match(right):
+            return " "
+    elif first.isdigit() and seam & DISTINCT and not seam & RAISED and _WORD.fullmatch(left[-4:]):
+        return " "
     if not siblings or len(left) == 1 or not (first.isupper() or first.isdigit() or _PRICE.match(right)):
         return ""
     if last.isalnum() or last in "%)!?" or (last in ":." and left[-2].isalpha()):

@@ -44,6 +44,7 @@ class Converter(MarkdownConverter):
         self._markup, self._links, self._base = markup, markup and links, base
         self._urls: dict[str, str] = {}
         self._tables: list[Table] = []
+        self._rows: list[list[Cell]] = []
         self._bullets: list[Iterator[int] | None] = []
         self._generated = 0
 
@@ -232,26 +233,23 @@ class Converter(MarkdownConverter):
         return self._tables[-1].end_section if self._tables else _nothing
 
     def _cell(self, node: LexborNode) -> _Finish:
-        if not self._tables:  # Inside SVG, any tag can stand anywhere.
+        if not self._rows:  # Inside SVG, any tag can stand anywhere.
             return _nothing
-        lines, table, attributes = self._walk.lines, self._tables[-1], node.attributes
+        lines, cells, attributes = self._walk.lines, self._rows[-1], node.attributes
         first, header = len(lines), node.tag == "th"
-        return lambda: table.cells.append(
-            Cell(lines[first:], header, attributes.get("colspan"), attributes.get("rowspan"))
-        )
+        return lambda: cells.append(Cell(lines[first:], header, attributes.get("colspan"), attributes.get("rowspan")))
 
     def _row(self, _: LexborNode) -> _Finish:
         if not self._tables:
             return _nothing
         walk, table = self._walk, self._tables[-1]
         first_line, first_block, gap = len(walk.lines), len(walk.blocks), walk.gap
+        self._rows.append([])
 
         def finish() -> None:
-            lines = walk.lines[first_line:]
+            lines, cells = walk.lines[first_line:], self._rows.pop()
             # Text outside the cells, as in a row nested too deeply to have any, must not be replaced.
-            if sum(len(cell.lines) for cell in table.cells) != len(lines):
-                table.cells.clear()
-            elif (row := table.end_row()) is not None:
+            if sum(len(cell.lines) for cell in cells) == len(lines) and (row := table.end_row(cells)) is not None:
                 self._generate(max(0, len(row) - sum(len(line.text) for line in lines)))
                 self._merge(first_line, first_block, row, Kind.ROW, gap)
                 walk.gap = NEXT_LINE

@@ -12,16 +12,19 @@ from traverse import utf16
 from traverse.notices import Code, Notice
 from traverse.prepare.chunks import block_chunks, cap
 from traverse.prepare.embedded import embedded_state, is_shell, shell_notice
-from traverse.prepare.limits import check_markup, check_text_length
+from traverse.prepare.limits import MAX_TEXT_UNITS, check_text_length
 from traverse.prepare.lines import tidy
 from traverse.prepare.markdown import Converter
+from traverse.prepare.markup import check_markup
 from traverse.prepare.metadata import head_lines, structured_lines, well_formed
-from traverse.prepare.prepared import PreparationFailed, Prepared, PrepareOptions
-from traverse.prepare.prune import prune
+from traverse.prepare.prepared import PreparationFailed, PreparationMode, Prepared, PrepareOptions
+from traverse.prepare.prune import Pruner
 from traverse.prepare.walk import Walk
 
 # Raise this with any change that can alter the prepared text of some page.
 _REVISION = 1
+_PIECE = 4_096
+_SHADOW_ROOT = "template[shadowrootmode]"
 # XHTML may close these in their start tag. An HTML parser would take the rest of the page as their content.
 _SELF_CLOSED = re.compile(r"<(script|style|title|textarea|iframe)(\s[^<>]*)?/>")
 
@@ -40,18 +43,29 @@ class Page:
         tree = _parse(html)
         self.state, self._notices = embedded_state(tree)
         self._base = _base(tree, url)
+        # A frameset has no body.
+        self._body = tree.body or tree.create_node("body")
+        pruner = Pruner(tree, self._body, options)
+        pruner.remove_dropped()
+        # Meta tags and microdata may sit in hidden elements, so they are read before those go.
         self._head = head_lines(tree)
         json_ld = self.state["jsonLd"] if self.state else []
         self._tail = structured_lines(tree, json_ld) if options.structured_data else []
-        # A frameset has no body.
-        self._body = tree.body or tree.create_node("body")
-        self._notices += prune(tree, self._body, options)
+        pruner.remove_unread()
+        self._notices += pruner.notices()
 
-    def least_length(self) -> int:
-        """A length that the prepared text is sure to reach, found without converting."""
-        return len(tidy(self._body.text()).replace(" ", ""))
+    def least_length(self, enough: int) -> int:
+        """A length that the prepared text is sure to reach, found without converting. Counting stops past `enough`."""
+        text, length = self._body.text(), 0
+        for start in range(0, len(text), _PIECE):
+            length += len(tidy(text[start : start + _PIECE]).replace(" ", ""))
+            if length > enough:
+                break
+        return length
 
     def prepare(self) -> Prepared:
+        if len(self._html) > MAX_TEXT_UNITS:
+            check_text_length(self.least_length(MAX_TEXT_UNITS))
         options = self._options
         walk, markup = self._convert()
         lines = [*self._head, *walk.lines, *self._tail]
@@ -66,7 +80,7 @@ class Page:
         shift = len(self._head)
         cards = [(a + shift, b + shift) for a, b in walk.cards()] if length > options.chunk_size else []
         chunks, capped = cap(block_chunks(text, lines, cards, options), options)
-        mode = "markdown" if markup else "text"
+        mode: PreparationMode = "markdown" if markup else "text"
         return Prepared(text, mode, html_version(), chunks, capped, notices, embedded_state=self.state)
 
     def _convert(self) -> tuple[Walk, bool]:
@@ -90,7 +104,21 @@ def _parse(html: str) -> LexborHTMLParser:
     except UnicodeEncodeError:
         markup = well_formed(html).encode()
     check_markup(markup)
-    return LexborHTMLParser(markup, options=LexborDocumentOptions.WO_EVENTS)
+    tree = LexborHTMLParser(markup, options=LexborDocumentOptions.WO_EVENTS)
+    if b"shadowrootmode" in markup:
+        _open_shadow_roots(tree)
+    return tree
+
+
+def _open_shadow_roots(tree: LexborHTMLParser) -> None:
+    """A browser shows these templates' content without running any script."""
+    pending = tree.css(_SHADOW_ROOT)
+    while pending:
+        template = pending.pop()
+        for fragment in template.template_fragments()[:1]:
+            pending += fragment.css(_SHADOW_ROOT)
+            for child in list(fragment.iter(include_text=True)):
+                template.insert_before(child, move=True)
 
 
 def _base(tree: LexborHTMLParser, url: str | None) -> str | None:

@@ -9,13 +9,15 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 from traverse.errors import InvalidJob
 from traverse.notices import Code, Notice
 from traverse.prepare.prepared import PrepareOptions
+from traverse.prepare.walk import BLOCK_GAPS
 
-_NEVER_SHOWN = "script,style,title,template,iframe,noembed,noframes,datalist,rp,desc,metadata,annotation,annotation-xml"
+_NEVER_SHOWN = "title,template,iframe,noembed,noframes,datalist,rp,desc,metadata,annotation,annotation-xml"
 _MAYBE_HIDDEN = '[hidden],[style*="none" i],[style*="hidden" i]'
 _HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
 _CONTROL_ATTRIBUTES = ("aria-controls", "data-target", "data-bs-target", "popovertarget", "commandfor", "onclick")
 _CONTROLS = ",".join(f"[{name}]" for name in _CONTROL_ATTRIBUTES) + ',a[href^="#"],a[href^="javascript:"]'
 _ID = re.compile(r"[\w:.-]+")
+_PANEL = re.compile(r"faq|answer|accordion|collaps|expand|spoiler|read-?more|(?<![a-z])tabs?(?![a-z])", re.IGNORECASE)
 _NAVIGATION = "nav,[role=navigation],[role=menubar]"
 _FOOTER_LISTS = ":is(footer,[role=contentinfo]) ul:not(main *,article *)"
 _CONSENT = "#onetrust-consent-sdk,#CybotCookiebotDialog,#cookie-law-info-bar,#cookie-notice,#cookie-banner,.cc-window"
@@ -36,38 +38,16 @@ def check_selectors(selectors: tuple[str, ...]) -> None:
             ) from None
 
 
-def prune(tree: LexborHTMLParser, body: LexborNode, options: PrepareOptions) -> list[Notice]:
-    """Remove from the tree all that is not to be read, and report the text among it."""
-    pruner = _Pruner(body, [node for selector in options.keep for node in tree.css(selector)])
-    dropped = [node for selector in options.drop for node in tree.css(selector)]
-    for node in body.css(_NEVER_SHOWN):
-        node.decompose(recursive=False)
-    for node in dropped:
-        pruner.remove(node, "text under a drop selector")
-    if options.prune:
-        if hidden := [node for node in body.css(_MAYBE_HIDDEN) if _is_hidden(node)]:
-            stays = _revealed_in(body)
-            for node in hidden:
-                if not pruner.settled(node) and not stays(node):
-                    pruner.remove(node, "hidden text")
-        pruner.remove_menus(_NAVIGATION, "navigation")
-        pruner.remove_menus(_FOOTER_LISTS, "footer links")
-        for node in body.css(_CONSENT):
-            pruner.remove(node, "cookie notices")
-    if not (removed := +pruner.removed):
-        return []
-    amounts = ", ".join(f"{length:,} characters of {what}" for what, length in removed.items())
-    return [Notice(Code.NAVIGATION_PRUNED, f"pruned {amounts}; use the options keep or prune to read them")]
-
-
-class _Pruner:
-    def __init__(self, body: LexborNode, kept: list[LexborNode]) -> None:
-        self.removed: Counter[str] = Counter()
-        self._body = body
+class Pruner:
+    def __init__(self, tree: LexborHTMLParser, body: LexborNode, options: PrepareOptions) -> None:
+        self._body, self._prune = body, options.prune
+        self._removed: Counter[str] = Counter()
+        self._dropped = [node for selector in options.drop for node in tree.css(selector)]
         # Elements that are kept or already gone.
         self._settled: set[int] = set()
         # Elements that must stay themselves, though their other children may go.
         self._holders: set[int] = set()
+        kept = [node for selector in options.keep for node in tree.css(selector)]
         for node in kept:
             self._settle(node)
         for holder in (*kept, body):
@@ -75,40 +55,61 @@ class _Pruner:
             while ancestor is not None and ancestor.mem_id not in self._holders:
                 self._holders.add(ancestor.mem_id)
                 ancestor = ancestor.parent
+        tree.strip_tags(["script", "style"])
 
-    def settled(self, node: LexborNode) -> bool:
-        return node.mem_id in self._settled
+    def remove_dropped(self) -> None:
+        for node in self._dropped:
+            self._remove(node, "text under a drop selector")
+
+    def remove_unread(self) -> None:
+        """Remove what a browser never shows and, unless pruning is off, hidden text and page chrome."""
+        for node in self._body.css(_NEVER_SHOWN):
+            node.decompose(recursive=False)
+        if not self._prune:
+            return
+        if hidden := [node for node in self._body.css(_MAYBE_HIDDEN) if _is_hidden(node)]:
+            revealed = _revealed_in(self._body)
+            for node in hidden:
+                if node.mem_id not in self._settled and not revealed(node):
+                    self._remove(node, "hidden text")
+        self._remove_menus(self._body.css(_NAVIGATION), "navigation")
+        self._remove_menus(self._body.css(_FOOTER_LISTS), "footer links")
+        for node in self._body.css(_CONSENT):
+            self._remove(node, "cookie notices")
+
+    def notices(self) -> list[Notice]:
+        if not (removed := +self._removed):
+            return []
+        amounts = ", ".join(f"{length:,} characters of {what}" for what, length in removed.items())
+        return [Notice(Code.NAVIGATION_PRUNED, f"pruned {amounts}; the options keep, drop and prune change that")]
 
     def _settle(self, node: LexborNode) -> None:
-        if not self.settled(node):
+        if node.mem_id not in self._settled:
             self._settled.update(part.mem_id for part in node.traverse())
 
-    def remove(self, root: LexborNode, what: str) -> None:
+    def _remove(self, root: LexborNode, what: str) -> None:
         pending = [root]
         while pending:
             node = pending.pop()
-            if self.settled(node) or node.tag == "head":
+            if node.mem_id in self._settled:
                 continue
             if node.mem_id in self._holders:
                 pending += node.iter(include_text=True)
                 continue
-            self.removed[what] += _weight(node)
+            self._removed[what] += _weight(node)
             self._settle(node)
-            # An empty element stays, so that its neighbours do not fuse and a table keeps its columns.
-            if node.first_child is None:
-                node.decompose(recursive=False)
-            for child in list(node.iter(include_text=True)):
-                child.decompose(recursive=False)
-            if node.tag == "a" and "href" in node.attrs:
-                del node.attrs["href"]
+            # A block stays as an empty one, so that its neighbours do not fuse and a table keeps its columns.
+            for gone in list(node.iter(include_text=True)) if node.tag in BLOCK_GAPS else [node]:
+                gone.decompose(recursive=False)
 
-    def remove_menus(self, selector: str, what: str) -> None:
+    def _remove_menus(self, candidates: list[LexborNode], what: str) -> None:
+        """Only the outermost are judged, which reads no part of the page twice."""
         seen: set[int] = set()
-        for node in self._body.css(selector):
+        for node in candidates:
             if node.mem_id not in seen:
                 seen.update(part.mem_id for part in node.css("nav,ul,[role]"))
                 if _is_menu(node):
-                    self.remove(node, what)
+                    self._remove(node, what)
 
 
 def _weight(node: LexborNode) -> int:
@@ -156,7 +157,7 @@ def _revealed_in(body: LexborNode) -> Callable[[LexborNode], bool]:
         # React streams the late parts of a page as hidden elements named `S:0`, `S:1`, ...
         if name in targets or name.startswith("S:") or attributes.get("role") == "tabpanel" or node.tag == "body":
             return True
-        if _follows_toggle(node):
+        if _PANEL.search(f"{name} {attributes.get('class') or ''}") or _follows_toggle(node):
             return True
         if wrappers < _MAX_HIDDEN_WRAPPERS and (weight := _weight(node)) >= 0.8 * page_weight:
             wrappers += 1

@@ -11,6 +11,8 @@ def needs_rendering(html: str, options: PrepareOptions = DEFAULT_OPTIONS, *, url
         return False
     try:
         page = Page(html, options, url)
-        return page.state is None and page.least_length() < SHELL_TEXT_UNITS and is_shell(html, page.prepare().text)
+        if page.state is not None or page.least_length(SHELL_TEXT_UNITS) >= SHELL_TEXT_UNITS:
+            return False
+        return is_shell(html, page.prepare().text)
     except PreparationFailed:
         return False

@@ -22,8 +22,6 @@ class Cell(NamedTuple):
 @dataclass(slots=True)
 class Table:
     markup: bool
-    # The cells of the row being read.
-    cells: list[Cell] = field(default_factory=list)
     # By column: the text of a cell that spans rows, and the last row it reaches.
     _spanning: dict[int, tuple[str, int]] = field(default_factory=dict)
     _row: int = 0
@@ -33,9 +31,8 @@ class Table:
     def end_section(self) -> None:
         self._spanning.clear()
 
-    def end_row(self) -> str | None:
+    def end_row(self, cells: list[Cell]) -> str | None:
         """The row as one line, or None where its lines should stay as they are."""
-        cells, self.cells = self.cells, []
         self._row += 1
         is_data = self._is_data(cells)
         texts = self._place(cells, is_data)
