@@ -3,6 +3,7 @@
 python -m benchmarks.prepare [gold] [manual] [speed] [growth] [edits]
 """
 
+import gc
 import random
 import re
 import resource
@@ -10,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 
 from markdownify import markdownify
@@ -56,19 +58,22 @@ def manual_text() -> None:
     print(f"manual: {losing} of {len(samples)} pages lose any character of their body")
 
 
-def cpu_ms_each(convert: Callable[[Sample], object], samples: list[Sample]) -> float:
+def cpu_ms(convert: Callable[[], object]) -> float:
     start = time.process_time()
-    for sample in samples:
-        convert(sample)
-    return (time.process_time() - start) * 1000 / len(samples)
+    convert()
+    return (time.process_time() - start) * 1000
 
 
 def speed() -> None:
+    prepare("<p>Warm up", "html")
     for name in (*NAMES, "manual"):
         samples = manual() if name == "manual" else dataset(name)
-        samples = samples[:: max(1, len(samples) // (300 if name == "manual" else 25))]
-        ours = cpu_ms_each(lambda sample: prepare(sample.html, "html", url=sample.url), samples)
-        plain = cpu_ms_each(lambda sample: markdownify(sample.html), samples)
+        samples = samples[:: max(1, len(samples) // (300 if name == "manual" else 80))]
+        ours = plain = 0.0
+        for sample in samples:  # In turns, so that both meet the same load on the machine.
+            ours += cpu_ms(partial(prepare, sample.html, "html", url=sample.url)) / len(samples)
+            plain += cpu_ms(partial(markdownify, sample.html)) / len(samples)
+            gc.collect()  # Its tree is full of cycles, which neither side should pay for later.
         print(f"{name}, {len(samples)} pages: {ours:.1f} ms a page, markdownify {plain:.1f} ms: {plain / ours:.1f}x")
 
 
