@@ -17,7 +17,7 @@ from multiprocessing import get_context
 from markdownify import markdownify
 from selectolax.lexbor import LexborHTMLParser
 
-from benchmarks.datasets import NAMES, Sample, dataset, manual
+from benchmarks.datasets import NAMES, dataset, manual
 from traverse.prepare.content import prepare
 from traverse.prepare.prepared import PrepareOptions
 from traverse.utf16 import Units
