@@ -57,6 +57,11 @@ def job(run_id: str) -> str:
     return run_data(run_id) + "job.json"
 
 
+def checkpoint(run_id: str) -> str:
+    """A running run's record as of its latest manifest part, in case the ledger is lost."""
+    return run_data(run_id) + "checkpoint.json"
+
+
 def sources(run_id: str, listing: str, part: int) -> str:
     """Pages to start from. Each `resume` writes a listing of its own."""
     return f"{run_data(run_id)}sources/{listing}/{part:06}.jsonl"

@@ -94,8 +94,11 @@ def assemble(
         notices += [Notice(Code.PARTIAL_STOP, message), *([_JOB_STOPS[stop]] if stop in _JOB_STOPS else [])]
     units = Units(prepared.text)
     grounder = Grounder(brief.target_schema, units, (item for chunk in sent for item in chunk.outcome.answer.items))
+    per_chunk = [0] * len(outcomes)
     for chunk in sent:
+        before = len(grounder)
         notices += [Notice(n.code, f"chunk {chunk.number}: {n.message}") for n in _fold(chunk, brief, units, grounder)]
+        per_chunk[chunk.number - 1] = 0 if silent else len(grounder) - before
     proposals, closing = ([], []) if silent else grounder.finish()
     notices += closing
     if len(outcomes) > 1 and not silent:
@@ -128,7 +131,9 @@ def assemble(
         envelope["result"]["taskDigest"] = brief.task_spec["digest"]
         envelope["result"]["exampleDigests"] = [example["digest"] for example in brief.task_spec.get("examples", ())]
     error = _why_unanswered(failures) if silent else None
-    return Result(envelope, proposals, error, notices, failures, coverage, raw, prepared.embedded_state, prepared.text)
+    return Result(
+        envelope, proposals, error, notices, failures, coverage, raw, prepared.embedded_state, prepared.text, per_chunk
+    )
 
 
 def _envelope(provider: str, source_ref: str, snapshot_ref: str | None, run_id: str, at: str) -> dict[str, Any]:

@@ -22,3 +22,5 @@ class Result:
     raw: dict[str, Any] = field(default_factory=dict, repr=False)
     embedded_state: dict[str, Any] | None = field(default=None, repr=False)
     prepared_text: str | None = field(default=None, repr=False)
+    # How many of the proposals, in order, each chunk gave. Array indices restart in every chunk.
+    proposals_per_chunk: list[int] = field(default_factory=list, repr=False)

@@ -8,8 +8,8 @@ import pytest
 from tests.fetch.helpers import PUBLIC, fetch, finish, needs_public, new_fetcher, quick, read_lines
 from tests.support.site import Raw, Response, Site, redirect
 from traverse.fetch.fetcher import Fetched, Wait
-from traverse.fetch.recent import Recent
 from traverse.fetch.robots import MemoryRobotsCache, Rules
+from traverse.recent import Recent
 
 
 class OpenGates:

@@ -11,12 +11,12 @@ from traverse.fetch.config import MAX_WAIT_S, SourceConfig
 from traverse.fetch.network import Network
 from traverse.fetch.outcomes import Fetched, FetchError, NotModified, Progress, RenderEscalation, Validators, Wait
 from traverse.fetch.pacing import Pacer, Turn
-from traverse.fetch.recent import Recent
 from traverse.fetch.rendering import Rendered, Renderer
 from traverse.fetch.robots import Robots, RobotsCache, Rules, Unavailable
 from traverse.fetch.snapshot import Snapshot, snapshot_ref
 from traverse.fetch.trail import SecretHops, Trail, is_stand_in
 from traverse.http import BodyTooLarge, HttpError, Response
+from traverse.recent import Recent
 
 __all__ = ["FetchError", "Fetched", "Fetcher", "NotModified", "Progress", "Validators", "Wait", "wants_render"]
 

@@ -6,7 +6,7 @@ from ada_url import join_url
 from selectolax.lexbor import LexborHTMLParser
 
 from traverse.fetch.urls import normalize
-from traverse.prepare.page import _parse
+from traverse.prepare.page import parse
 from traverse.prepare.prepared import PreparationFailed
 
 _LINK_TAG = re.compile(r"""<(a|base)(?=\s)[^<>]*?\s(href\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>"']++))""", re.IGNORECASE)
@@ -15,7 +15,7 @@ _LINK_TAG = re.compile(r"""<(a|base)(?=\s)[^<>]*?\s(href\s*+=\s*+(?:"[^"<]*+"|'[
 def links(html: str, url: str) -> list[str]:
     """Where the page's anchors lead: absolute HTTP(S) URLs without fragments, in document order, without repeats."""
     try:
-        tree = _parse(html)
+        tree = parse(html)
     except PreparationFailed:
         # The page would tie up the parser, but its anchors alone do not.
         tree = LexborHTMLParser("".join(f"<{tag[1]} {tag[2]}></a>" for tag in _LINK_TAG.finditer(html)))

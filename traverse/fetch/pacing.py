@@ -5,7 +5,7 @@ import threading
 import time
 from typing import Protocol
 
-from traverse.fetch.recent import Recent
+from traverse.recent import Recent
 
 # A server may read a request a little after it was written. Its answer proves that it has.
 _MARGIN_S = 0.025

@@ -16,8 +16,8 @@ from traverse.fetch.config import MAX_REDIRECTS, MAX_WAIT_S, SourceConfig
 from traverse.fetch.network import Network
 from traverse.fetch.outcomes import FetchError
 from traverse.fetch.pacing import Pacer, Turn
-from traverse.fetch.recent import Recent
 from traverse.http import BodyTooLarge, HttpError, Response
+from traverse.recent import Recent
 
 _MAX_BYTES = 512 * 1024
 _SHARED_TTL_S = 3600

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from traverse.fetch import urls
 from traverse.fetch.config import MAX_REDIRECTS
 from traverse.fetch.outcomes import FetchError, Progress, Wait
-from traverse.fetch.recent import Recent
+from traverse.recent import Recent
 
 _STAND_IN = "?redacted="
 _SECRET_TTL_S = 3600

@@ -26,6 +26,9 @@ class Grounder:
         self._proposals: dict[Hashable, Proposal] = {}
         self._duplicates = 0
 
+    def __len__(self) -> int:
+        return len(self._proposals)
+
     def add(self, item: Item | str, sent: Span, produced_by: dict[str, str] | None) -> list[str]:
         """Ground one item in the text that was sent. Gives a message for each drop, omission or clamp."""
         if isinstance(item, str):

@@ -40,7 +40,7 @@ class Page:
 
     def __init__(self, html: str, options: PrepareOptions, url: str | None) -> None:
         self._html, self._options = html, options
-        tree = _parse(html)
+        tree = parse(html)
         self.state, self._notices = embedded_state(tree)
         self._base = _base(tree, url)
         # A frameset has no body.
@@ -95,7 +95,7 @@ class Page:
         return Converter(markup=False, links=False, base=None).walk(self._body), False
 
 
-def _parse(html: str) -> LexborHTMLParser:
+def parse(html: str) -> LexborHTMLParser:
     html = html.removeprefix("\ufeff")
     if html.startswith("<?xml") or "www.w3.org/1999/xhtml" in html[:1000]:
         html = _SELF_CLOSED.sub(r"<\1\2></\1>", html)

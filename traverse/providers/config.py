@@ -9,8 +9,8 @@ from pydantic import Field, JsonValue, StringConstraints, field_validator, model
 from pydantic.alias_generators import to_camel
 
 from traverse import canonical
+from traverse.blocks import Block, plain, refuse_secrets, suggest
 from traverse.errors import InvalidJob
-from traverse.providers.block import Block, plain, refuse_secrets, suggest
 from traverse.providers.rules.rule import Rules
 
 RULES = "rules"

@@ -5,9 +5,9 @@ from copy import deepcopy
 from importlib.metadata import entry_points
 
 from traverse import canonical
+from traverse.blocks import suggest
 from traverse.errors import InvalidJob, Misconfigured, TraverseError
 from traverse.identity import is_identity
-from traverse.providers.block import suggest
 from traverse.providers.chat_completions import ChatCompletions
 from traverse.providers.config import OPENAI_COMPATIBLE, RULES, AnswerMode, ProviderConfig
 from traverse.providers.model import Calls, ModelProvider, WireFormat
@@ -50,6 +50,19 @@ def build_provider(config: ProviderConfig, environ: Mapping[str, str]) -> Provid
     if wire := _WIRE_FORMATS.get(config.type):
         return ModelProvider(wire, config, environ)
     return _installed_provider(config)
+
+
+def is_built_in(provider_type: str) -> bool:
+    return provider_type == RULES or provider_type in _WIRE_FORMATS
+
+
+def usable_types(environ: Mapping[str, str]) -> list[str]:
+    """The model APIs that this environment has a key or a server for."""
+    return [
+        name
+        for name, wire in _WIRE_FORMATS.items()
+        if environ.get(f"{wire.variables}_API_KEY") or environ.get(f"{wire.variables}_BASE_URL")
+    ]
 
 
 def fingerprint(config: ProviderConfig, environ: Mapping[str, str]) -> str:

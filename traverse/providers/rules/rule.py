@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 import regex
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from traverse.providers.block import Block
+from traverse.blocks import Block
 
 _Text = Annotated[str, Field(min_length=1, max_length=2000)]
 _COUNTED_REPEAT = re.compile(r"(\)?)\s*\{\s*([0-9]+)")

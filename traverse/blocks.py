@@ -1,4 +1,4 @@
-"""What the parts of a job's `provider` block have in common."""
+"""What the blocks of a job have in common."""
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
@@ -48,8 +48,8 @@ class Block(BaseModel):
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
         if isinstance(data, Mapping):
-            refuse_secrets(data, addresses=True)
             known = [to_camel(name) for name in cls.model_fields]
+            refuse_secrets((key for key in data if key not in known), addresses=True)
             for key in data:
                 if key not in known:
                     raise ValueError(f"unknown key {key!r}: {suggest(key, known)}")
