@@ -1,0 +1,131 @@
+"""What the stages keep in the blob store, as typed values."""
+
+import json
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import Any, TypeVar
+
+import msgspec
+
+from storage import keys
+from storage.blobs import Blobs
+from tasks import tables
+from tasks.job import Job
+from tasks.runs import Run, Stored
+from traverse.dispatch import Outcome
+from traverse.errors import TraverseError
+from traverse.fetch.snapshot import Snapshot, SnapshotInfo
+from traverse.recent import Recent
+
+T = TypeVar("T")
+
+_CACHE_BYTES = 32 * 1024 * 1024
+_CACHE_SECONDS = 120
+
+
+class Damaged(TraverseError):
+    """A blob that should be there is missing, or is not what was written."""
+
+
+class Latest(Stored):
+    """The newest snapshot that a URL gave."""
+
+    snapshot: SnapshotInfo
+    # A digest of the settings that it was fetched with. Its validators hold for those alone.
+    variant: str
+    sitemaps: list[str] = []
+
+
+class Archive:
+    def __init__(self, blobs: Blobs) -> None:
+        self.blobs = blobs
+        # The next stage of a page often runs in the process that ran the last. Only content named by its hash is kept.
+        self._recent: Recent[bytes] = Recent(_CACHE_BYTES)
+
+    def put_snapshot(self, snapshot: Snapshot) -> None:
+        self._put_hashed(keys.body(snapshot.body_hash), snapshot.data)
+
+    def snapshot(self, info: SnapshotInfo) -> Snapshot:
+        return Snapshot.of(info, self._get_hashed(keys.body(info.body_hash), info.body_hash))
+
+    def put_latest(self, url: str, latest: Latest) -> None:
+        self.blobs.put(keys.latest_snapshot(url), msgspec.json.encode(latest))
+
+    def latest(self, url: str) -> Latest | None:
+        try:
+            return tables.decode(self.blobs.get(keys.latest_snapshot(url)), Latest)
+        except msgspec.DecodeError:
+            # Only a shortcut: without it the page is fetched whole, and the record written anew.
+            return None
+
+    def put_text(self, text: str) -> str:
+        """Returns its digest."""
+        data = text.encode()
+        digest = sha256(data).hexdigest()
+        self._put_hashed(keys.text(digest), data)
+        return digest
+
+    def text(self, digest: str) -> str:
+        return self._get_hashed(keys.text(digest), digest).decode()
+
+    def put_artifact(self, artifact: dict[str, Any]) -> None:
+        self.blobs.put(keys.artifact(artifact["ref"]), msgspec.json.encode(artifact))
+
+    def artifact(self, ref: str) -> dict[str, Any] | None:
+        return tables.decode(self.blobs.get(keys.artifact(ref)), dict[str, Any])
+
+    def put_answer(self, request_key: str, outcome: Outcome, run_id: str) -> None:
+        self.blobs.put(keys.answer(request_key), json.dumps({"run": run_id, "outcome": outcome.to_json()}).encode())
+
+    def answer(self, request_key: str, only_from: str | None) -> Outcome | None:
+        """The stored answer to a request; with `only_from`, only if that run paid for it."""
+        try:
+            stored = json.loads(self.blobs.get(keys.answer(request_key)) or b"")
+        except ValueError:
+            return None
+        return Outcome.from_json(stored["outcome"]) if only_from in (None, stored["run"]) else None
+
+    def put_run(self, run: Run) -> None:
+        self.blobs.put(keys.run(run.id), msgspec.json.encode(run))
+
+    def run(self, run_id: str) -> Run | None:
+        return tables.decode(self.blobs.get(keys.run(run_id)), Run)
+
+    def put_checkpoint(self, run: Run) -> None:
+        """Kept apart from the run's record, which a coordinator that lags must never overwrite."""
+        self.blobs.put(keys.checkpoint(run.id), msgspec.json.encode(run))
+
+    def checkpoint(self, run: Run) -> Run:
+        saved = tables.decode(self.blobs.get(keys.checkpoint(run.id)), Run)
+        return saved if saved and saved.listing.id == run.listing.id else run
+
+    def run_ids(self) -> list[str]:
+        return [item.key.removeprefix(keys.RUNS) for item in self.blobs.list(keys.RUNS)]
+
+    def job(self, run_id: str) -> Job:
+        return Job.model_validate(json.loads(self.whole(keys.job(run_id))))
+
+    def lines(self, key: str, kind: type[T]) -> Iterator[T]:
+        try:
+            return iter(msgspec.json.Decoder(kind).decode_lines(self.whole(key)))
+        except msgspec.DecodeError as error:
+            raise Damaged(f"{key} in the store is damaged ({error}): restore it from a backup") from error
+
+    def whole(self, key: str) -> bytes:
+        data = self.blobs.get(key)
+        if data is None:
+            raise Damaged(f"{key} is missing from the store: check that every process has the same TRAVERSE_STORE_URL")
+        return data
+
+    def _put_hashed(self, key: str, data: bytes) -> None:
+        self.blobs.put(key, data)
+        self._recent.put(key, data, _CACHE_SECONDS, len(data))
+
+    def _get_hashed(self, key: str, digest: str) -> bytes:
+        data = self._recent.get(key)
+        if data is None:
+            data = self.whole(key)
+            if sha256(data).hexdigest() != digest:
+                raise Damaged(f"{key} in the store no longer has its hash: restore it, or run the job again")
+            self._recent.put(key, data, _CACHE_SECONDS, len(data))
+        return data

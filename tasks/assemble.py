@@ -1,0 +1,103 @@
+"""The assembly stage: from a page's answers to its stored envelope."""
+
+import json
+from dataclasses import replace
+from hashlib import sha256
+
+import structlog
+
+from storage import keys
+from tasks import tables
+from tasks.records import Assembled, Outline, Reading, Unit
+from tasks.runs import Extracted, Status
+from tasks.runtime import Context, Done
+from tasks.units import logged
+from traverse import assembly, envelope
+from traverse.dispatch import Outcome
+from traverse.fetch.snapshot import snapshot_ref
+from traverse.guard import Stop
+from traverse.result import Result
+
+log = structlog.get_logger()
+
+_STATUS = {"success": Status.SUCCESS, "partial": Status.PARTIAL, "failure": Status.FAILED}
+# A page's own limits would stop it at the same place again.
+_OWN_LIMITS = (Stop.MAX_PROVIDER_CALLS, Stop.MAX_TOTAL_TOKENS)
+
+
+def assemble(context: Context, units: dict[str, Unit]) -> list[Done]:
+    """Envelopes that are assembled together share one blob, since every request to a bucket costs money."""
+    values = context.ledger.read(context.names.readings, [str(unit.page.n) for unit in units.values()])
+    lines: list[str] = []
+    reports: list[Assembled] = []
+    for (unit_id, unit), value in zip(units.items(), values, strict=True):
+        reading = tables.decode(value, Reading)
+        assert reading
+        with logged(context, unit_id, unit):
+            result, outcomes = _result(context, reading)
+            context.archive.put_artifact(result.envelope["result"]["preparedArtifact"])
+            report = _report(context, reading, result, outcomes, len(lines))
+            log.info("page.extracted", status=report.status, proposals=report.extracted.proposals)
+        reports.append(report)
+        lines.append(envelope.dumps(result.envelope) + "\n")
+    data = "".join(lines).encode()
+    pack = sha256(data).hexdigest()[:32]
+    context.archive.blobs.put(keys.envelopes(context.run.id, pack), data)
+    for report in reports:
+        report.extracted.pack = pack
+    return [Done(report) for report in reports]
+
+
+def _result(context: Context, reading: Reading) -> tuple[Result, list[Outcome | None]]:
+    page = reading.page.n
+    parts = [str(page), *(tables.outcome_key(page, chunk) for chunk in range(len(reading.states)))]
+    stored_outline, *stored_outcomes = context.ledger.read(context.names.parts, parts)
+    outline = tables.decode(stored_outline, Outline)
+    assert outline
+    outcomes = [Outcome.from_json(json.loads(value)) if value else None for value in stored_outcomes]
+    reference = snapshot_ref(outline.snapshot)
+    result = assembly.assemble(
+        context.brief(outline.snapshot.content_type),
+        replace(outline.prepared, text=context.archive.text(outline.digest)),
+        outcomes,
+        provider=context.run.provider,
+        source_ref=reference,
+        snapshot_ref=reference,
+        run_id=assembly.new_run_id(),
+        extracted_at=assembly.timestamp(context.run.created_at),
+        calls=reading.calls,
+        tokens=reading.spend.tokens,
+        limits=context.run.limits,
+        stop=reading.stop,
+    )
+    return result, outcomes
+
+
+def _report(context: Context, reading: Reading, result: Result, outcomes: list[Outcome | None], line: int) -> Assembled:
+    written = result.envelope["result"]
+    proposals, artifact, outcome = written["proposals"], written["preparedArtifact"], written["outcome"]
+    found = {proposal["fieldPath"] for proposal in proposals}
+    extracted = Extracted(
+        pack="",
+        line=line,
+        text_digest=artifact["digest"],
+        artifact_ref=artifact["ref"],
+        proposals=len(proposals),
+        per_chunk=result.proposals_per_chunk,
+        unsupported=sum(proposal["evidenceMatch"]["valueInExcerpt"] == "mismatch" for proposal in proposals),
+        lacks_required=[
+            field["path"] for field in context.job.target_schema if field.get("required") and field["path"] not in found
+        ],
+    )
+    unanswered = [each for each in outcomes if each and not each.answered]
+    failures = result.failures
+    # Asking again can mend a failed call or an unusable answer, but not a request that the API finds wrong.
+    mendable = any(not each.failure or each.failure.retryable or each.failure.refused for each in unanswered)
+    stopped_by_run = reading.stop is not None and reading.stop not in _OWN_LIMITS
+    return Assembled(
+        _STATUS[outcome["status"]],
+        extracted,
+        reason=outcome.get("reason") or outcome.get("code"),
+        detail=failures[0].message if failures else result.error,
+        retry=mendable or stopped_by_run,
+    )

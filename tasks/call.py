@@ -1,0 +1,81 @@
+"""The call stage: one physical call to the provider, for one chunk or one batch of them."""
+
+from collections.abc import Sequence
+
+import structlog
+
+from storage.ledger import Change, put
+from tasks import tables
+from tasks.gates import ProviderGate
+from tasks.records import Called, Deferred, Halt, Halted, Outline, Recovered, Unit
+from tasks.runs import RunStop
+from tasks.runtime import Context, Done
+from traverse.dispatch import Outcome, call_provider
+from traverse.errors import InvalidJob, Misconfigured
+from traverse.providers.protocol import Request
+from traverse.providers.registry import likely_tokens
+
+log = structlog.get_logger()
+
+
+def call(context: Context, unit: Unit) -> Done:
+    outline = tables.read_one(context.ledger, context.names.parts, str(unit.page.n), Outline)
+    assert outline
+    requests = context.requests(outline, context.archive.text(outline.digest), unit.chunks)
+    if unit.tries:
+        stored = [answer for request in requests if (answer := context.stored_answer(request))]
+        if len(stored) == len(requests):
+            return Done(Recovered(), _pins(context, unit, stored, reused=True))
+    try:
+        provider = context.provider
+    except (Misconfigured, InvalidJob) as error:
+        return Done(Halted(), [_refusal(context, f"worker {context.runtime.presence.id}: {error}")])
+
+    config = context.job.provider
+    gate = ProviderGate(context.ledger, context.account, config.requests_per_minute, config.tokens_per_minute)
+    if held_back := _pass(context, gate, unit, requests):
+        return Done(held_back)
+    outcomes = call_provider(provider, requests)
+
+    for request, outcome in zip(requests, outcomes, strict=True):
+        if outcome.answered:
+            context.archive.put_answer(context.request_key(request), outcome, context.run.id)
+    failures = [outcome.failure for outcome in outcomes]
+    throttled = [failure for failure in failures if failure and failure.throttled]
+    tokens, output_tokens = sum(each.tokens for each in outcomes), sum(each.output_tokens for each in outcomes)
+    metered = all(each.failure.unbilled if each.failure else each.tokens for each in outcomes)
+    if throttled:
+        gate.slow_down(throttled[0].retry_after)
+    gate.settle(tokens if metered else None, accepted=not throttled)
+
+    writes = _pins(context, unit, outcomes)
+    if failure := next(filter(None, failures), None):
+        log.warning("call.failed", kind=failure.kind, code=failure.code, diagnostic=failure.message)
+        if failure.refused:
+            writes.append(_refusal(context, failure.message))
+    spend = context.job.spend(int(len(throttled) < len(outcomes)), tokens - output_tokens, output_tokens)
+    return Done(Called(failures, spend, metered), writes)
+
+
+def _pass(context: Context, gate: ProviderGate, unit: Unit, requests: list[Request]) -> Deferred | Halted | None:
+    """Waits at the gate. None means that the call may be sent now."""
+    config = context.job.provider
+    likely = sum(likely_tokens(config, request) for request in requests) if config.tokens_per_minute else 0
+    slot = gate.book(unit.reserved.tokens, likely)
+    if isinstance(slot, Deferred):
+        return slot
+    wait_ms = slot - context.ledger.now()
+    if wait_ms > 0 and (context.runtime.stopping.wait(wait_ms / 1000) or gate.is_paused()):
+        gate.settle(0, accepted=False)
+        return Deferred(slot, 0)
+    return Halted() if context.is_halted() else None
+
+
+def _pins(context: Context, unit: Unit, outcomes: Sequence[Outcome], *, reused: bool = False) -> list[Change]:
+    pairs = zip(unit.chunks, outcomes, strict=True)
+    return [context.pin(unit.page.n, chunk, outcome, reused=reused) for chunk, outcome in pairs]
+
+
+def _refusal(context: Context, detail: str) -> Change:
+    """Written with the report, so that other workers stop calling before the coordinator has heard."""
+    return put(tables.HALTS, context.run.id, tables.encode(Halt(RunStop.PROVIDER_REFUSED, detail)))

@@ -1,0 +1,188 @@
+"""The coordinator: the one writer of a run.
+
+A step reads reports and ended leases in a batch, applies the transitions, and commits pages, budget and new units
+together, fenced by the run's record. So completion, cancellation and the budget have no races.
+"""
+
+from collections import defaultdict
+
+import structlog
+
+from storage import keys
+from storage.ledger import FOREVER, expect, put, rank
+from tasks import bell, frontier, hosts, manifest, reading, tables, transitions
+from tasks.draft import POLL_MS, Draft
+from tasks.presence import Heartbeat
+from tasks.records import Broke, Halt, Halted, Motion, Page, Stage, Unit
+from tasks.runtime import Runtime
+
+log = structlog.get_logger()
+
+_BATCH = 500
+# The window holds this many pages for each unit that the fleet can work on at once.
+_WINDOW_PER_SLOT = 2
+_SMALLEST_WINDOW = 16
+# Units of these stages never wait on another party, so several share a message.
+_QUICK = (Stage.CRAWL, Stage.PREPARE, Stage.ASSEMBLE)
+_UNITS_PER_MESSAGE = 8
+
+
+def coordinate(runtime: Runtime, run_id: str) -> None:
+    """Takes one step, and rings again if there is more to do. Runs thus take turns."""
+    try:
+        more = step(runtime, run_id)
+    finally:
+        bell.silence(runtime, run_id)
+    # A report that came during the step found the bell already rung.
+    if more or runtime.ledger.scan(tables.RunTables(run_id).reports, 1):
+        bell.ring(runtime, run_id)
+
+
+def step(runtime: Runtime, run_id: str) -> bool:
+    """Returns whether another step is due at once."""
+    ledger = runtime.ledger
+    (fence,) = ledger.read(tables.RUNS, [run_id])
+    motion = tables.decode(fence, Motion)
+    if motion is None:
+        return False
+    now = ledger.now()
+    job = runtime.context(run_id).job
+    draft = Draft(ledger, motion, job, runtime.presence.fleet(now), now, runtime.presence.lease_ms)
+    try:
+        if _is_over(motion):
+            return not _finish(runtime, draft, fence)
+        manifest.flush(draft, runtime.archive)
+        _decide(runtime, draft)
+    except KeyError:
+        # Records go missing only under a second coordinator, whose commit has made this step void.
+        if ledger.read(tables.RUNS, [run_id]) == [fence]:
+            raise
+        return False
+
+    motion.version += 1
+    changes = [*draft.changes(), put(tables.RUNS, run_id, tables.encode(motion))]
+    if not ledger.commit([expect(tables.RUNS, run_id, fence), *changes, rank(tables.WAKE, run_id, draft.wake_at)]):
+        return True
+    _send(runtime, run_id, draft.to_send)
+    return draft.wake_at <= now or _is_over(motion)
+
+
+def _decide(runtime: Runtime, draft: Draft) -> None:
+    newly_halted = _heed_halt(draft)
+    ledger, names = draft.ledger, draft.names
+    reported = [unit_id for unit_id, _ in ledger.scan(names.reports, _BATCH)]
+    # Units that wait for a later time need not wait for it to learn that the run has stopped.
+    timers = ledger.scan(names.due, 1_000_000) if newly_halted else ledger.scan(names.due, _BATCH, draft.now + POLL_MS)
+    horizon = FOREVER if newly_halted else draft.now
+    due = [unit_id for unit_id, at in timers if at <= horizon]
+    draft.wake(min((at for _, at in timers if at > horizon), default=FOREVER))
+    if _BATCH in (len(reported), len(due)):
+        draft.wake(draft.now)
+
+    ids = list(dict.fromkeys(reported + due))
+    values = dict(zip(ids, ledger.read(names.units, ids), strict=True))
+    units = {unit_id: unit for unit_id in ids if (unit := tables.decode(values[unit_id], Unit))}
+    _read_ahead(draft, list(units.values()))
+    workers = list({unit.worker for unit in units.values() if unit.worker and not unit.report})
+    beats = dict(zip(workers, ledger.read(tables.WORKERS, workers), strict=True))
+    for unit_id, unit in units.items():
+        report = unit.report
+        if report is None:
+            report = _check_on(runtime, draft, unit_id, unit, tables.decode(beats.get(unit.worker or ""), Heartbeat))
+            if report is None:
+                continue
+            draft.writes.append(expect(names.units, unit_id, values[unit_id]))
+        draft.retire(unit_id, unit.stage)
+        transitions.apply(draft, unit, report)
+
+    reading.advance_all(draft)
+    _fill_window(runtime, draft)
+    hosts.file_away(draft)
+
+
+def _heed_halt(draft: Draft) -> bool:
+    halt = None if draft.motion.halted else tables.read_one(draft.ledger, tables.HALTS, draft.run.id, Halt)
+    if halt is None:
+        return False
+    draft.motion.halted = True
+    if draft.run.stop is None:
+        draft.run.stop, draft.run.stop_detail = halt.stop, halt.detail
+    return True
+
+
+def _read_ahead(draft: Draft, units: list[Unit]) -> None:
+    """Loads in a few round trips what the transitions would read one by one."""
+    draft.readings.load(str(unit.page.n) for unit in units if unit.stage in (Stage.CALL, Stage.ASSEMBLE))
+    draft.hosts.load(hosts.name_of(unit.page) for unit in units if unit.stage is Stage.FETCH)
+    draft.seeds.load(str(unit.page.seed) for unit in units if unit.page.turn is not None)
+
+
+def _check_on(
+    runtime: Runtime, draft: Draft, unit_id: str, unit: Unit, holder: Heartbeat | None
+) -> Broke | Halted | None:
+    """A unit is due and has not reported. Returns the report to make on its behalf, if any."""
+    if unit.worker:
+        if until := runtime.presence.held_until(unit, holder, draft.now):
+            draft.look_again(unit_id, until)
+            return None
+        log.warning("unit.lost", run=draft.run.id, page=unit.page.n, unit=unit_id, stage=unit.stage, worker=unit.worker)
+        return Broke("worker-died", "its worker died")
+    if draft.motion.halted and unit.stage in (Stage.FETCH, Stage.CALL):
+        return Halted()
+    if draft.fleet.capacity(unit.stage):
+        draft.send(unit_id, unit)
+    else:
+        # Messages would only pile up in a queue that nobody serves.
+        draft.look_again(unit_id, draft.now + POLL_MS)
+    return None
+
+
+def _fill_window(runtime: Runtime, draft: Draft) -> None:
+    motion, listing = draft.motion, draft.run.listing
+    unloaded = motion.parts_loaded < listing.parts
+    # Links are checked against every seed, so a crawl sets out only once all are in.
+    if not (unloaded and draft.job.crawl):
+        window = max(_SMALLEST_WINDOW, _WINDOW_PER_SLOT * draft.fleet.capacity())
+        room = _BATCH if draft.run.stop else min(_BATCH, window - motion.open)
+        pages = hosts.take(draft, room)
+        for page in pages:
+            transitions.launch(draft, page)
+        if pages and (draft.run.stop or motion.open < window):
+            draft.wake(draft.now)
+        # The rest of a long list stays in the bucket for as long as the window can be filled without it.
+        unloaded = unloaded and len(pages) < room
+    if unloaded:
+        part = keys.sources(draft.run.id, listing.id, motion.parts_loaded)
+        frontier.admit_listed(draft, list(runtime.archive.lines(part, Page)))
+        motion.parts_loaded += 1
+        draft.wake(draft.now)
+
+
+def _send(runtime: Runtime, run_id: str, units: list[tuple[str, Unit]]) -> None:
+    together: dict[Stage, list[str]] = defaultdict(list)
+    for unit_id, unit in units:
+        is_heavy = unit.stage is Stage.PREPARE and unit.page.snapshot is not None and unit.page.snapshot.is_binary
+        if unit.stage in _QUICK and not unit.tries and not is_heavy:
+            together[unit.stage].append(unit_id)
+        else:
+            runtime.send(unit.stage, run_id, [unit_id])
+    for stage, ids in together.items():
+        for first in range(0, len(ids), _UNITS_PER_MESSAGE):
+            runtime.send(stage, run_id, ids[first : first + _UNITS_PER_MESSAGE])
+
+
+def _is_over(motion: Motion) -> bool:
+    in_hand = motion.queued or motion.open or any(motion.units.values())
+    return not in_hand and motion.parts_loaded == motion.run.listing.parts and not manifest.is_behind(motion)
+
+
+def _finish(runtime: Runtime, draft: Draft, fence: str | None) -> bool:
+    """Moves the last of the run to the bucket. The ledger keeps nothing of it."""
+    run = draft.run
+    run.finished_at = draft.now
+    manifest.flush(draft, runtime.archive, last=True)
+    gone = [put(tables.RUNS, run.id, None), put(tables.HALTS, run.id, None), rank(tables.WAKE, run.id, None)]
+    finished = draft.ledger.commit([expect(tables.RUNS, run.id, fence), *gone, *draft.names.dropped()])
+    if finished:
+        log.info("run.finished", run=run.id, stop=run.stop, pages=run.totals.pages, calls=run.spend.calls)
+    return finished

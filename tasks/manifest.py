@@ -1,0 +1,69 @@
+"""The manifest: one row for every admitted URL. Rows gather in the ledger, and move to the bucket a part at a time."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+
+import msgspec
+
+from storage import keys
+from storage.ledger import Ledger, put
+from tasks import tables
+from tasks.archive import Archive
+from tasks.draft import Draft
+from tasks.records import Motion
+from tasks.runs import Row, Run
+
+# A part's rows are fixed by its number, so writing one twice writes the same bytes.
+PART_ROWS = 500
+
+
+def is_behind(motion: Motion) -> bool:
+    return motion.rows >= (motion.run.manifest_parts + 1) * PART_ROWS
+
+
+def flush(draft: Draft, archive: Archive, *, last: bool = False) -> None:
+    """Writes the parts that are complete, or with `last` the remainder, and then the run's record."""
+    motion, run = draft.motion, draft.run
+    if not last and not is_behind(motion):
+        return
+    while is_behind(motion) or (last and _unflushed(motion)):
+        places = _unflushed(motion)[:PART_ROWS]
+        rows = draft.ledger.read(draft.names.rows, places)
+        if None in rows:
+            raise KeyError("rows")
+        archive.blobs.put(
+            keys.manifest(run.id, run.listing.id, run.manifest_parts), "".join(f"{row}\n" for row in rows).encode()
+        )
+        draft.writes += [put(draft.names.rows, place, None) for place in places]
+        run.manifest_parts += 1
+    (archive.put_run if last else archive.put_checkpoint)(run)
+
+
+def rows(ledger: Ledger, archive: Archive, run: Run) -> Iterator[Row]:
+    """The pages that have ended so far, in the order in which they ended."""
+    recent: list[str | None] = [None]
+    while None in recent:
+        recent = []
+        if run.finished_at is None:
+            motion = tables.read_one(ledger, tables.RUNS, run.id, Motion)
+            run = motion.run if motion else archive.run(run.id) or run
+            recent = ledger.read(tables.RunTables(run.id).rows, _unflushed(motion)) if motion else []
+    for part in range(run.manifest_parts):
+        yield from archive.lines(keys.manifest(run.id, run.listing.id, part), Row)
+    yield from (msgspec.json.decode(row, type=Row) for row in recent if row)
+
+
+def rows_in_order(ledger: Ledger, archive: Archive, run: Run) -> Iterator[Row]:
+    """The same rows in the order in which their pages were admitted, sorted on disk so that memory stays flat."""
+    with closing(sqlite3.connect("", check_same_thread=False)) as scratch:
+        scratch.execute("CREATE TABLE rows (n INTEGER PRIMARY KEY, row)")
+        scratch.executemany(
+            "INSERT INTO rows VALUES (?, ?)", ((row.n, tables.encode(row)) for row in rows(ledger, archive, run))
+        )
+        for (row,) in scratch.execute("SELECT row FROM rows ORDER BY n"):
+            yield msgspec.json.decode(row, type=Row)
+
+
+def _unflushed(motion: Motion) -> list[str]:
+    return [str(place) for place in range(motion.run.manifest_parts * PART_ROWS, motion.rows)]

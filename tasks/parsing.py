@@ -1,0 +1,36 @@
+"""The work that parses a page. It runs in child processes, which import this module and little else."""
+
+from dataclasses import replace
+
+from traverse.fetch import urls
+from traverse.fetch.links import links
+from traverse.fetch.scope import Scope
+from traverse.fetch.sitemaps import Sitemap, parse_sitemap
+from traverse.fetch.snapshot import Snapshot
+from traverse.prepare.content import prepare
+from traverse.prepare.prepared import Prepared, PrepareOptions
+
+
+def prepare_snapshot(snapshot: Snapshot, options: PrepareOptions) -> Prepared:
+    content = snapshot.data if snapshot.is_binary else snapshot.body
+    url = snapshot.url if urls.normalize(snapshot.url) else None
+    # Embedded state never reaches an envelope, so it need not cross back.
+    return replace(prepare(content, snapshot.content_type, options, url=url), embedded_state=None)
+
+
+def find_links(snapshot: Snapshot, scope: Scope, is_sitemap: bool) -> tuple[Sitemap, list[str], list[str]]:
+    """What is in scope, the links refused as traps, and the links that carry a credential, without it."""
+    found = (
+        parse_sitemap(snapshot.data, snapshot.url) if is_sitemap else Sitemap(links(snapshot.body, snapshot.url), [])
+    )
+    pages, traps, redacted = [], [], []
+    for link in found.pages:
+        match scope.refusal(link):
+            case None if urls.holds_secret(link):
+                redacted.append(urls.redact(link))
+            case None:
+                pages.append(link)
+            case "trap":
+                traps.append(urls.redact(link))
+    sitemaps = [url for url in found.sitemaps if not urls.holds_secret(url)]
+    return Sitemap(pages, sitemaps, found.warning), traps, redacted

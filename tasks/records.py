@@ -1,0 +1,253 @@
+"""What the ledger holds of a run in motion. None of it outlives the run."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from tasks.runs import Extracted, Row, Run, RunStop, Spend, Status
+from traverse.fetch.outcomes import Progress
+from traverse.fetch.snapshot import SnapshotInfo
+from traverse.guard import ChunkState, Stop
+from traverse.prepare.prepared import Prepared as PreparedText
+from traverse.providers.protocol import Failure
+
+
+class Stage(StrEnum):
+    """Each is a Celery task with a queue of the same name."""
+
+    FETCH = "fetch"
+    CRAWL = "crawl"
+    PREPARE = "prepare"
+    CALL = "call"
+    ASSEMBLE = "assemble"
+
+
+class Record(Struct, omit_defaults=True):
+    pass
+
+
+class Page(Record):
+    """An admitted URL. `n` numbers it within its run."""
+
+    n: int
+    url: str
+    depth: int = 0
+    # In a crawl: the seed's `n`, and the page's place in its lane while its links are yet to be admitted.
+    seed: int | None = None
+    turn: int | None = None
+    # A sitemap travels like a page, but is only read for its links.
+    is_sitemap: bool = False
+    # On a seed: the sitemaps that its site names.
+    sitemaps: list[str] = []
+    snapshot: SnapshotInfo | None = None
+    # How far a fetch had come when it had to wait.
+    progress: Progress | None = None
+    # How the page ended before the run was resumed.
+    earlier: Row | None = None
+
+
+class Report(Struct, tag=True, omit_defaults=True):
+    """What a stage tells the coordinator."""
+
+
+class Pace(Record):
+    """What a fetch learned of its host."""
+
+    delay_ms: int | None = None
+    ready_at: int = 0
+    slow: bool = False
+
+
+class Fetched(Report):
+    snapshot: SnapshotInfo
+    sitemaps: list[str]
+    pace: Pace
+
+
+class Postponed(Report):
+    """The fetch must wait for longer than a worker should."""
+
+    progress: Progress
+    pace: Pace
+
+
+class Dropped(Report):
+    """The page ends here, without an envelope."""
+
+    status: Status
+    reason: str
+    detail: str | None = None
+    retry: bool = False
+    # The stored snapshot is no use, so `resume` must fetch the page again.
+    refetch: bool = False
+    pace: Pace | None = None
+
+
+class Crawled(Report):
+    links: list[str] = []
+    sitemaps: list[str] = []
+    traps: list[str] = []
+    # Links that carry a credential, with the credential taken out.
+    redacted: list[str] = []
+    warning: str | None = None
+
+
+class Prepared(Report):
+    """Each chunk has either a stored answer or the most that calling for it could cost."""
+
+    estimates: list[Spend | None]
+    saved: Spend
+
+
+class Called(Report):
+    failures: list[Failure | None]
+    spend: Spend
+    # False if the call may have been billed for more than `spend`.
+    metered: bool
+
+
+class Recovered(Report):
+    """No call was needed: one that was given up for lost had stored its answers."""
+
+
+class Deferred(Report):
+    """The provider's gate is shut, and the call was not sent."""
+
+    until: int
+    spacing_ms: int
+
+
+class Halted(Report):
+    """The run has stopped, and nothing was sent."""
+
+
+class Assembled(Report):
+    status: Status
+    extracted: Extracted
+    reason: str | None = None
+    detail: str | None = None
+    retry: bool = False
+
+
+class Broke(Report):
+    """The stage raised, or its worker died."""
+
+    reason: str
+    detail: str
+
+
+AnyReport = (
+    Fetched | Postponed | Dropped | Crawled | Prepared | Called | Recovered | Deferred | Halted | Assembled | Broke
+)
+
+
+class Unit(Record):
+    """One stage of one page: waiting until a worker claims it, then held until it has a report."""
+
+    stage: Stage
+    page: Page
+    # Earlier units for this same work that broke.
+    tries: int = 0
+    # Of a crawl unit: the origin that links must stay in.
+    origin: str = ""
+    # Of a call unit: its chunks, and the part of the budget set aside for it.
+    chunks: list[int] = []
+    reserved: Spend = Spend()
+    worker: str | None = None
+    claim: str = ""
+    claimed_at: int = 0
+    report: AnyReport | None = None
+
+
+class Outline(Record):
+    """A prepared page without its text, which is in the bucket under `digest`."""
+
+    prepared: PreparedText
+    digest: str
+    snapshot: SnapshotInfo
+
+
+class Reading(Record):
+    """A prepared page whose chunks are being answered."""
+
+    page: Page
+    states: list[ChunkState]
+    estimates: list[Spend | None]
+    failed_attempts: list[int]
+    # Every attempt, as the envelope counts them. `spend` leaves out those that the API turned away unbilled.
+    calls: int = 0
+    spend: Spend = Spend()
+    reused: int = 0
+    saved: Spend = Spend()
+    not_before: int = 0
+    lost_calls: int = 0
+    stop: Stop | None = None
+
+
+class Host(Record):
+    """A run's queue of pages on one host."""
+
+    id: int
+    head: int = 0
+    tail: int = 0
+    busy: int = 0
+    ready_at: int = 0
+    # None until robots.txt has been read.
+    delay_ms: int | None = None
+    slow: bool = False
+
+
+class Seed(Record):
+    lane: str
+    origin: str
+    admitted: int = 0
+    sitemaps: int = 0
+
+
+class Lane(Record):
+    """Hands out turns to the pages of one site, so that their links are admitted in breadth-first order."""
+
+    issued: int = 0
+    serving: int = 0
+
+
+class Turn(Record):
+    page: Page
+    found: Crawled
+
+
+class Halt(Record):
+    """Asks a run to stop. Stages read it before they send anything."""
+
+    stop: RunStop
+    detail: str | None = None
+
+
+class Motion(Record):
+    """A running run. Only the coordinator writes it, and each of its commits is fenced by this record."""
+
+    run: Run
+    version: int = 0
+    halted: bool = False
+    parts_loaded: int = 0
+    next_page: int = 0
+    next_unit: int = 0
+    next_host: int = 0
+    # Pages in the frontier, and pages between there and the manifest.
+    queued: int = 0
+    open: int = 0
+    units: dict[Stage, int] = {}
+    reserved: Spend = Spend()
+    # Pages waiting for calls in flight to show what is left of the budget.
+    blocked: list[int] = []
+    rows: int = 0
+    # When the provider began to accept nothing.
+    failing_since: int | None = None
+    last_failure: str = ""
+    throttled: bool = False
+    # For `status`: the latest waits for the provider's rate limit and for a host's delay.
+    deferred_until: int = 0
+    paced_until: int = 0
+    paced_host: str = ""
+    # The time given to the latest unit that was told to wait in line.
+    line_ends_at: int = 0

@@ -1,0 +1,156 @@
+"""A run and its manifest rows. Both are kept in the bucket, so their fields are a storage format."""
+
+from enum import StrEnum
+
+from msgspec import Struct, field
+
+from traverse.fetch.snapshot import SnapshotInfo
+from traverse.guard import Limits
+
+# Money is counted in whole millionths of a millionth, so that a price per million tokens is a whole number a token.
+MONEY_UNIT = 10**12
+
+
+class Stored(Struct, rename="camel", omit_defaults=True):
+    pass
+
+
+class Spend(Struct, rename="camel", omit_defaults=True, frozen=True):
+    calls: int = 0
+    tokens: int = 0
+    cost: int = 0
+
+    def __add__(self, other: "Spend") -> "Spend":
+        return Spend(self.calls + other.calls, self.tokens + other.tokens, self.cost + other.cost)
+
+    def __sub__(self, other: "Spend") -> "Spend":
+        return Spend(self.calls - other.calls, self.tokens - other.tokens, self.cost - other.cost)
+
+
+class Caps(Stored):
+    """A run's budget. None is no cap."""
+
+    calls: int | None = None
+    tokens: int | None = None
+    cost: int | None = None
+
+
+class Status(StrEnum):
+    SUCCESS = "success"  # All its text was read and answered.
+    PARTIAL = "partial"  # It has an envelope, but some text went unread.
+    FAILED = "failed"  # It could not be fetched or prepared, or nothing was answered.
+    SKIPPED = "skipped"  # It was left out on purpose, or the run stopped first.
+
+
+class RunStop(StrEnum):
+    CANCELLED = "cancelled"
+    MAX_PROVIDER_CALLS = "max-provider-calls"
+    MAX_TOTAL_TOKENS = "max-total-tokens"
+    MAX_COST = "max-cost"
+    PROVIDER_REFUSED = "provider-refused"
+
+
+class Extracted(Stored):
+    """Where a page's envelope is, and what a summary needs to know of it."""
+
+    pack: str
+    line: int
+    text_digest: str
+    artifact_ref: str
+    proposals: int = 0
+    # How many of them, in order, each chunk gave. Array indices restart in every chunk.
+    per_chunk: list[int] = []
+    # Proposals whose excerpt contradicts their value.
+    unsupported: int = 0
+    lacks_required: list[str] = []
+
+
+class Row(Stored):
+    """How one page ended."""
+
+    n: int
+    url: str
+    status: Status
+    reason: str | None = None
+    detail: str | None = None
+    # `resume` could do better.
+    retry: bool = False
+    depth: int = 0
+    seed: int | None = None
+    sitemaps: list[str] = []
+    snapshot: SnapshotInfo | None = None
+    extracted: Extracted | None = None
+    spend: Spend = Spend()
+    reused: int = 0
+    saved: Spend = Spend()
+
+
+class Remark(Stored):
+    """How often something happened, with the first instance."""
+
+    count: int
+    url: str
+    detail: str | None = None
+
+
+class Totals(Stored):
+    """Sums over the manifest, kept as it grows."""
+
+    pages: int = 0
+    ended: dict[Status, int] = {}
+    reasons: dict[str, Remark] = {}
+    retryable: int = 0
+    proposals: int = 0
+    unsupported: int = 0
+    lacking_required: int = 0
+    reused: int = 0
+    saved: Spend = Spend()
+
+    def add(self, row: Row) -> None:
+        self.ended[row.status] = self.ended.get(row.status, 0) + 1
+        if row.reason:
+            remark(self.reasons, f"{row.status}/{row.reason}", row.url, row.detail)
+        self.retryable += row.retry
+        self.reused += row.reused
+        self.saved += row.saved
+        if row.extracted:
+            self.proposals += row.extracted.proposals
+            self.unsupported += row.extracted.unsupported
+            self.lacking_required += bool(row.extracted.lacks_required)
+
+
+def remark(remarks: dict[str, Remark], what: str, url: str, detail: str | None = None, count: int = 1) -> None:
+    remarks.setdefault(what, Remark(0, url, detail)).count += count
+
+
+class Listing(Stored):
+    """The pages that a run starts from, in the bucket."""
+
+    id: str
+    parts: int
+    pages: int
+
+
+class Run(Stored):
+    id: str
+    name: str
+    job_digest: str
+    created_at: int
+    provider: str
+    limits: Limits
+    caps: Caps
+    priced: bool
+    listing: Listing
+    refresh: bool = False
+    # Sources that were listed more than once, and are read once.
+    repeated_sources: int = 0
+    finished_at: int | None = None
+    stop: RunStop | None = None
+    stop_detail: str | None = None
+    spend: Spend = Spend()
+    # Charged to the budget though never reported: the reservations of calls that were lost or gave no usage.
+    presumed: Spend = Spend()
+    manifest_parts: int = 0
+    totals: Totals = field(default_factory=Totals)
+    # What limited the crawl, or went wrong outside any page.
+    notes: dict[str, Remark] = {}

@@ -1,0 +1,113 @@
+"""What a worker process gives its tasks."""
+
+import json
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from hashlib import sha256
+from typing import NamedTuple, ParamSpec, Protocol, TypeVar
+
+from storage.ledger import Change, Ledger, put
+from tasks import tables
+from tasks.archive import Archive, Damaged
+from tasks.job import Job
+from tasks.presence import Presence
+from tasks.records import AnyReport, Outline
+from tasks.runs import Run
+from traverse import canonical, utf16
+from traverse.assembly import Brief
+from traverse.dispatch import Outcome
+from traverse.fetch.fetcher import Fetcher
+from traverse.providers import registry
+from traverse.providers.protocol import Provider, Request
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+COORDINATE = "coordinate"
+
+
+class Isolate(Protocol):
+    def __call__(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Runs a function in another process, where a page can neither hold the interpreter nor crash the worker."""
+        ...
+
+
+class Done(NamedTuple):
+    """A stage's report, and what is to be written in the same commit."""
+
+    report: AnyReport
+    writes: Sequence[Change] = ()
+
+
+@dataclass(eq=False)
+class Runtime:
+    ledger: Ledger
+    archive: Archive
+    presence: Presence
+    # Rings a doorbell: a task's name, a run's id and the ids of units. The message may be lost.
+    send: Callable[[str, str, Sequence[str]], None]
+    fetcher: Fetcher
+    isolate: Isolate
+    environ: Mapping[str, str]
+    stopping: threading.Event = field(default_factory=threading.Event)
+
+    def __post_init__(self) -> None:
+        self.context = lru_cache(maxsize=256)(self._load)
+
+    def _load(self, run_id: str) -> "Context":
+        run = self.archive.run(run_id)
+        if run is None:
+            raise Damaged(f"run {run_id} is not in this store: give every process the same TRAVERSE_STORE_URL")
+        return Context(self, run, self.archive.job(run_id))
+
+
+class Context:
+    """What stays the same throughout a run, worked out once in each process."""
+
+    def __init__(self, runtime: Runtime, run: Run, job: Job) -> None:
+        self.runtime = runtime
+        self.ledger = runtime.ledger
+        self.archive = runtime.archive
+        self.run = run
+        self.job = job
+        self.names = tables.RunTables(run.id)
+        self.brief = lru_cache(self._brief)
+
+    @cached_property
+    def provider(self) -> Provider:
+        return registry.build_provider(self.job.provider, self.runtime.environ)
+
+    @cached_property
+    def account(self) -> str:
+        return registry.account(self.job.provider, self.runtime.environ)
+
+    def is_halted(self) -> bool:
+        return self.ledger.read(tables.HALTS, [self.run.id])[0] is not None
+
+    def requests(self, outline: Outline, text: str, chunks: Sequence[int]) -> list[Request]:
+        brief, units = self.brief(outline.snapshot.content_type), utf16.Units(text)
+        return [brief.request(units, outline.prepared.chunks[chunk], chunk, self.run.id) for chunk in chunks]
+
+    def request_key(self, request: Request) -> str:
+        """Covers all that can change an answer, and nothing of where the chunk was found."""
+        return sha256(f"{self._question} {request.content_type} ".encode() + utf16.encode(request.content)).hexdigest()
+
+    def stored_answer(self, request: Request) -> Outcome | None:
+        return self.archive.answer(self.request_key(request), self.run.id if self.run.refresh else None)
+
+    def pin(self, page: int, chunk: int, outcome: Outcome, *, reused: bool = False) -> Change:
+        """A page keeps its own copy of each outcome, so that a later answer under that key changes nothing."""
+        value = json.dumps(replace(outcome, reused=reused).to_json())
+        return put(self.names.parts, tables.outcome_key(page, chunk), value)
+
+    @cached_property
+    def _question(self) -> str:
+        job = self.job
+        provider = registry.fingerprint(job.provider, self.runtime.environ)
+        return canonical.digest([provider, job.target_schema, job.field_hints, job.task_spec])
+
+    def _brief(self, content_type: str) -> Brief:
+        job = self.job
+        return Brief(job.target_schema, content_type, job.field_hints, job.task_spec, job.extract.max_content_chars)

@@ -1,0 +1,124 @@
+"""A job's sources: URLs, files, folders and lists of URLs, made into a listing of pages."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
+from hashlib import sha256
+from pathlib import Path
+from typing import Self
+
+from tasks.archive import Archive
+from tasks.frontier import credential_row
+from tasks.job import Job
+from tasks.records import Page
+from tasks.runs import Row, Status
+from tasks.url_lists import listed_urls
+from traverse.errors import InvalidJob
+from traverse.fetch import urls
+from traverse.fetch.snapshot import Snapshot, content_type_of_file, page_id
+
+_HAS_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+
+
+class Sources:
+    """Checked in full, and rid of repeats, before anything is stored. They are held on disk, so memory stays flat.
+
+    `folder` is what paths are relative to. Without one, the job came from elsewhere and may name no file.
+    """
+
+    def __init__(self, job: Job, folder: Path | None) -> None:
+        self._job = job
+        self._folder = folder
+        self._digest = sha256(job.stored())
+        self._scratch = sqlite3.connect("", check_same_thread=False)
+        self._scratch.execute("CREATE TABLE sources (url TEXT UNIQUE, path BLOB)")
+        self.listed = 0
+        self.count = self._scratch.executemany("INSERT OR IGNORE INTO sources VALUES (?, ?)", self._read()).rowcount
+        if not self.listed:
+            raise InvalidJob("there is nothing to read: list URLs or files under sources, or in a sourcesFile")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._scratch.close()
+
+    @property
+    def digest(self) -> str:
+        """Tells one job, with its sources, from another."""
+        return self._digest.hexdigest()
+
+    def pages(self, archive: Archive) -> Iterator[Page]:
+        """Stores each file as a snapshot on the way, so that a worker on another machine can read it."""
+        for n, (url, path) in enumerate(self._scratch.execute("SELECT url, path FROM sources ORDER BY rowid")):
+            if path:
+                yield self._upload(archive, Page(n, url), Path(os.fsdecode(path)))
+            elif urls.holds_secret(url):
+                page = Page(n, urls.redact(url))
+                page.earlier = credential_row(page)
+                yield page
+            else:
+                yield Page(n, url, seed=n if self._job.crawl else None)
+
+    def _read(self) -> Iterator[tuple[str, bytes | None]]:
+        for url, path in self._entries():
+            self.listed += 1
+            stat = path and path.stat()
+            self._digest.update(f"{url} {stat and (stat.st_size, stat.st_mtime_ns)}\n".encode())
+            yield url, os.fsencode(path) if path else None
+
+    def _entries(self) -> Iterator[tuple[str, Path | None]]:
+        for place, source in enumerate(self._job.sources):
+            if url := urls.normalize(source):
+                yield url, None
+            elif _HAS_SCHEME.match(source.strip()) or self._folder is None:
+                raise InvalidJob(f"sources[{place}] is not a valid URL: it must begin with http:// or https://")
+            else:
+                yield from ((file.as_uri(), file) for file in _files(self._path(source, f"sources[{place}]")))
+        if self._job.sources_file:
+            yield from ((url, None) for url in listed_urls(self._path(self._job.sources_file, "sourcesFile")))
+
+    def _path(self, name: str, key: str) -> Path:
+        if self._folder is None:
+            raise InvalidJob(f"{key} names a file, which only the command line may: list the URLs under sources")
+        path = (self._folder / Path(name.strip()).expanduser()).resolve()
+        if not path.exists():
+            hint = "; a URL must begin with http:// or https://" if key != "sourcesFile" else ""
+            raise InvalidJob(f"{key}: {urls.redact(name)} is not a file or folder in {self._folder}{hint}")
+        return path
+
+    def _upload(self, archive: Archive, page: Page, path: Path) -> Page:
+        content_type, limit = content_type_of_file(path.name), self._job.fetch.max_bytes
+        try:
+            if content_type is None:
+                detail = "by its name, the file is not text, HTML, WebVTT, PDF, PNG or JPEG"
+                page.earlier = Row(page.n, page.url, Status.SKIPPED, "unsupported-media", detail)
+            elif path.stat().st_size > limit:
+                detail = f"the file has over {limit:,} bytes: raise fetch.maxBytes"
+                page.earlier = Row(page.n, page.url, Status.FAILED, "too-large", detail)
+            else:
+                source_id = page_id(self._job.name, page.url)
+                snapshot = Snapshot.capture(
+                    path.read_bytes(), source_id=source_id, url=page.url, content_type=content_type
+                )
+                archive.put_snapshot(snapshot)
+                page.snapshot = snapshot.info
+        except OSError as error:
+            raise InvalidJob(f"cannot read {path} ({error.strerror}): mend that, or leave it out") from error
+        return page
+
+
+def _files(path: Path) -> Iterator[Path]:
+    """Hidden files and folders, such as .git and .traverse, are not sources."""
+    if not path.is_dir():
+        yield path
+        return
+    try:
+        children = sorted(child for child in path.iterdir() if not child.name.startswith("."))
+    except OSError as error:
+        raise InvalidJob(f"cannot read {path} ({error.strerror}): mend that, or leave it out") from error
+    for child in children:
+        # A link to a folder above would never end.
+        if child.is_file() or (child.is_dir() and not path.resolve().is_relative_to(child.resolve())):
+            yield from _files(child)

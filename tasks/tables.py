@@ -1,0 +1,84 @@
+"""The ledger's layout.
+
+For the whole fleet:
+    runs               table   run id -> Motion
+    wake               index   run id, by when its coordinator is next due
+    bells              table   run id -> when the coordinator message that is under way counts as lost
+    halts              table   run id -> Halt
+    workers            table   worker id -> Heartbeat
+    alive              index   worker id, by when its lease ends
+    host-gates         table   host -> when its next request may go
+    provider-gates     table   provider account -> its rate limits' state
+    robots             table   origin -> its robots.txt
+    expiry             index   "<table> <key>", by when a record of the three tables above is useless
+
+For each run, under "<run id>/":
+    units              table   unit id -> Unit
+    due                index   unit id, by when to send its message or check on its worker
+    reports            index   unit id, by when it reported
+    readings           table   page number -> Reading
+    parts              table   page number -> its prepared text's outline; "<page>:<chunk>" -> that chunk's outcome
+    seen               table   URL fingerprint -> nothing
+    hosts              table   host -> Host
+    ready              index   host, by when it can take another request
+    frontier           table   "<host id>:<place>" -> Page
+    seeds              table   page number -> Seed
+    lanes              table   origin -> Lane
+    turns              table   "<origin> <turn>" -> Turn
+    rows               table   sequence number -> a Row not yet in the bucket's manifest
+"""
+
+from typing import TypeVar
+
+import msgspec
+
+from storage.ledger import Change, Ledger, drop
+
+RUNS = "runs"
+WAKE = "wake"
+BELLS = "bells"
+HALTS = "halts"
+WORKERS = "workers"
+ALIVE = "alive"
+HOST_GATES = "host-gates"
+PROVIDER_GATES = "provider-gates"
+ROBOTS = "robots"
+EXPIRY = "expiry"
+
+T = TypeVar("T")
+
+
+class RunTables:
+    def __init__(self, run_id: str) -> None:
+        self.units = f"{run_id}/units"
+        self.due = f"{run_id}/due"
+        self.reports = f"{run_id}/reports"
+        self.readings = f"{run_id}/readings"
+        self.parts = f"{run_id}/parts"
+        self.seen = f"{run_id}/seen"
+        self.hosts = f"{run_id}/hosts"
+        self.ready = f"{run_id}/ready"
+        self.frontier = f"{run_id}/frontier"
+        self.seeds = f"{run_id}/seeds"
+        self.lanes = f"{run_id}/lanes"
+        self.turns = f"{run_id}/turns"
+        self.rows = f"{run_id}/rows"
+
+    def dropped(self) -> list[Change]:
+        return [drop(name) for name in vars(self).values()]
+
+
+def outcome_key(page: int, chunk: int) -> str:
+    return f"{page}:{chunk}"
+
+
+def encode(record: object) -> str:
+    return msgspec.json.encode(record).decode()
+
+
+def decode(value: str | bytes | None, kind: type[T]) -> T | None:
+    return None if value is None else msgspec.json.decode(value, type=kind)
+
+
+def read_one(ledger: Ledger, table: str, key: str, kind: type[T]) -> T | None:
+    return decode(ledger.read(table, [key])[0], kind)

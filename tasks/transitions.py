@@ -1,0 +1,142 @@
+"""What follows from each report: the path of a page from the frontier to the manifest."""
+
+from msgspec.structs import replace
+
+from tasks import frontier, hosts, reading
+from tasks.draft import Draft
+from tasks.records import (
+    AnyReport,
+    Assembled,
+    Broke,
+    Called,
+    Crawled,
+    Deferred,
+    Dropped,
+    Fetched,
+    Halted,
+    Page,
+    Postponed,
+    Prepared,
+    Recovered,
+    Stage,
+    Unit,
+)
+from tasks.runs import Status, remark
+from traverse.fetch import urls
+
+_TRIES = 5
+
+
+def launch(draft: Draft, page: Page) -> None:
+    """Lets a page from the frontier into the window."""
+    draft.motion.open += 1
+    if page.snapshot:
+        _prepare(draft, page)
+    elif draft.run.stop or (page.is_sitemap and frontier.is_full(draft, page)):
+        if not draft.run.stop:
+            remark(draft.run.notes, "max-pages", urls.redact(page.url))
+        apply(draft, Unit(Stage.FETCH, page), Halted())
+    else:
+        draft.start(Unit(Stage.FETCH, page))
+
+
+def apply(draft: Draft, unit: Unit, report: AnyReport) -> None:
+    page = unit.page
+    match report:
+        case Fetched():
+            hosts.release(draft, page, report.pace)
+            _on_fetched(draft, replace(page, snapshot=report.snapshot, progress=None), report.sitemaps)
+        case Postponed():
+            hosts.release(draft, page, report.pace)
+            hosts.enqueue(draft, [replace(page, progress=report.progress)], first=True)
+            draft.motion.open -= 1
+        case Crawled():
+            frontier.take_turn(draft, page, report)
+        case Prepared():
+            reading.begin(draft, page, report)
+        case Called():
+            reading.on_called(draft, unit, report)
+        case Deferred():
+            reading.check_patience(draft)
+            if draft.run.stop:
+                reading.on_unsent(draft, unit, recovered=False)
+            else:
+                draft.motion.deferred_until = draft.in_line(report.until, report.spacing_ms)
+                draft.restart(unit, draft.motion.deferred_until)
+        case Recovered() | Halted() if unit.stage is Stage.CALL:
+            reading.on_unsent(draft, unit, recovered=isinstance(report, Recovered))
+        case Halted():
+            _drop(draft, unit, _stopped(draft))
+        case Assembled():
+            facts = {"reason": report.reason, "detail": report.detail, "retry": report.retry}
+            _close(draft, page, report.status, extracted=report.extracted, **facts)
+        case Dropped():
+            _drop(draft, unit, report)
+        case Broke():
+            _on_broke(draft, unit, report)
+
+
+def _on_fetched(draft: Draft, page: Page, sitemaps: list[str]) -> None:
+    if page.turn is not None:
+        if page.n == page.seed and not page.is_sitemap:
+            frontier.settle_origin(draft, page)
+            if draft.job.crawl and draft.job.crawl.sitemaps:
+                page.sitemaps = sitemaps or [f"{draft.seeds[str(page.seed)].origin}/sitemap.xml"]
+        draft.start(Unit(Stage.CRAWL, page, origin=draft.seeds[str(page.seed)].origin))
+    if not page.is_sitemap and frontier.landed(page) == page.url:
+        _prepare(draft, page)
+        return
+    # In a crawl, a redirected page waits for its turn to learn if it is a duplicate. It leaves the window meanwhile,
+    # or such pages could fill it and shut out the earlier page that they wait for.
+    draft.motion.open -= 1
+    if page.turn is None:
+        frontier.settle_redirect(draft, page)
+
+
+def _prepare(draft: Draft, page: Page) -> None:
+    unit = Unit(Stage.PREPARE, page)
+    if draft.run.stop:
+        _drop(draft, unit, _stopped(draft))
+    else:
+        draft.start(unit)
+
+
+def _on_broke(draft: Draft, unit: Unit, broke: Broke) -> None:
+    if unit.stage is Stage.CALL:
+        reading.on_lost(draft, unit, broke)
+    elif unit.tries + 1 < _TRIES:
+        # Units that died together twice go on one at a time, so that only the one at fault uses up its tries.
+        draft.restart(unit, draft.in_line(draft.now, 1000) if unit.tries else 0, tries=unit.tries + 1)
+    else:
+        detail = f"the {unit.stage} stage broke {_TRIES} times: {broke.detail}"
+        _drop(draft, unit, Dropped(Status.FAILED, broke.reason, detail, retry=True))
+
+
+def _stopped(draft: Draft) -> Dropped:
+    return Dropped(Status.SKIPPED, draft.run.stop or "max-pages", retry=True)
+
+
+def _drop(draft: Draft, unit: Unit, why: Dropped) -> None:
+    page = unit.page
+    facts = {"reason": why.reason, "detail": why.detail, "retry": why.retry}
+    if unit.stage is Stage.ASSEMBLE:
+        _close(draft, page, why.status, **facts)
+        return
+    if unit.stage is Stage.FETCH:
+        hosts.release(draft, page, why.pace)
+    if unit.stage is Stage.CRAWL or page.is_sitemap:
+        if why.detail:
+            what = "sitemap-unread" if page.is_sitemap else "links-unread"
+            remark(draft.run.notes, what, urls.redact(page.url), why.detail)
+    else:
+        draft.end(replace(page, snapshot=None) if why.refetch else page, why.status, **facts)
+    if unit.stage is not Stage.CRAWL:
+        draft.motion.open -= 1
+    if unit.stage is not Stage.PREPARE:
+        frontier.take_turn(draft, page, Crawled())
+
+
+def _close(draft: Draft, page: Page, status: Status, **facts: object) -> None:
+    read = reading.close(draft, page)
+    draft.end(read.page, status, spend=read.spend, reused=read.reused, saved=read.saved, **facts)
+    draft.motion.open -= 1
