@@ -1,0 +1,1 @@
+"""The processes that people start: the command line and the Celery worker."""

@@ -1,0 +1,112 @@
+"""Job files and URL lists as people write them."""
+
+import json
+from importlib.resources import files
+
+import pytest
+
+from tasks.job import Job
+from tasks.url_lists import listed_urls
+from traverse.errors import InvalidJob
+from worker.job_file import load_job
+
+CLEAN = """\
+sources: [https://example.com/]
+targetSchema:
+  - {path: sku, type: string, required: true}
+provider: {type: rules, rules: {sku: {label: SKU}}}
+"""
+
+
+def load(tmp_path, text, name="job.yaml", encoding="utf-8"):
+    (tmp_path / name).write_bytes(text.encode(encoding))
+    return load_job(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (CLEAN.replace("\n", "\r\n"), "utf-8-sig"),
+        (CLEAN, "utf-16"),
+        (CLEAN.replace("[https://example.com/]", "https://example.com/"), "utf-8"),
+        (CLEAN.replace("true", "yes"), "utf-8"),
+        (f"---\n{CLEAN}budget:\n  # maxCost: 3\n", "utf-8"),
+    ],
+)
+def test_a_job_as_people_save_it_is_the_same_job(tmp_path, text, encoding):
+    assert load(tmp_path, text, encoding=encoding).model_dump() == load(tmp_path, CLEAN).model_dump()
+
+
+def test_words_and_dates_stay_text(tmp_path):
+    job = load(tmp_path, CLEAN.replace("type: string", "type: enum, enumValues: [no, on, 2031-03-04, 12:30, 007]"))
+
+    assert job.target_schema[0]["enumValues"] == ["no", "on", "2031-03-04", "12:30", "007"]
+
+
+@pytest.mark.parametrize(
+    ("addition", "message"),
+    [
+        ("budgit: {}", "unknown key 'budgit': did you mean 'budget'"),
+        ("sources: []", "line 5, column 1: the key 'sources' is there twice"),
+        ("crawl:\n\tmaxPages: 3", "line 6, column 1: YAML allows no tab here"),
+        ("crawl: {maxPages: 0}", "crawl.maxPages: must be greater than or equal to 1"),
+        ("crawl: {maxPages: true}", "crawl.maxPages: must be a number"),
+        ("crawl: {include: [*.html]}", "put text that holds"),
+        ("budget: {maxCost: 5}", "maxCost needs prices"),
+        ("fetch: {headers: {Authorization: hunter2}}", "holds a secret"),
+        ("fetch: {proxy: 'http://me:hunter2@proxy.example'}", "remove 'proxy'"),
+        ("fieldHints: {sk: x}", "did you mean 'sku'"),
+        ("a: &a [*a, *a]", "over 2,000,000 values"),
+    ],
+)
+def test_a_fault_is_named_in_one_line(tmp_path, addition, message):
+    with pytest.raises(InvalidJob, match=message) as raised:
+        load(tmp_path, f"{CLEAN}{addition}\n")
+
+    assert "\n" not in str(raised.value) and "hunter2" not in str(raised.value)
+
+
+def test_a_job_reads_back_from_the_store_as_it_was(tmp_path):
+    job = load(tmp_path, files("worker").joinpath("starter.yaml").read_text())
+
+    assert Job.model_validate(json.loads(job.stored())).model_dump() == job.model_dump() | {"sources": []}
+
+
+A, B = "https://example.com/a?x=1,2", "https://example.com/b"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{A}\n{B}",
+        f"\ufeff# shops\r\n\r\n  {A}  \r\n{B} # the second\r\n",
+        f"URL\n{A}\n{B}\n",
+        f'name,url\nFirst,"{A}"\n"Second, too",{B}\n',
+        f"Harbour shops;;\n\n#;Link;Note\n1;{A};\n;;\n2;{B};new\n",
+        f"image\turl\nhttps://example.com/a.png\t{A}\nhttps://example.com/b.png\t{B}\n",
+        f"{A};Corner shop\n{B};Other\n",
+    ],
+)
+def test_a_url_list_as_people_save_it_gives_the_same_urls(tmp_path, text):
+    (tmp_path / "urls.csv").write_bytes(text.encode())
+
+    assert list(listed_urls(tmp_path / "urls.csv")) == [A, B]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (f"{B}\n\nftp://example.com/\nnonsense\n".encode(), "lines 3, 4: expected one URL"),
+        (f"www.example.com\n{B}\n".encode(), "line 1: expected one URL"),
+        (f"{B} {B}\n".encode(), "line 1: expected one URL"),
+        (f"old,new\n{B},{B}\n".encode(), "line 2: several columns hold URLs"),
+        (f"{A}\n{A}\n".encode(), "may belong to the URLs or part columns"),
+        (B.encode("utf-16"), "not UTF-8"),
+        (b"just words\n", "holds no URL"),
+    ],
+)
+def test_a_bad_url_list_names_its_line_or_cause(tmp_path, data, message):
+    (tmp_path / "urls.csv").write_bytes(data)
+
+    with pytest.raises(InvalidJob, match=message):
+        list(listed_urls(tmp_path / "urls.csv"))

@@ -1,0 +1,90 @@
+"""Traverse as a user runs it: the real command in processes of its own, embedded or on Redis and S3."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from storage.redis_ledger import RedisLedger
+from tasks.presence import Fleet
+from tests.support.services import until
+
+BIN = Path(sys.executable).parent
+_OPERATOR_PREFIXES = ("TRAVERSE_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "AWS_")
+
+
+class Deployment:
+    def __init__(self, folder, **variables):
+        self.folder = folder
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_OPERATOR_PREFIXES)}
+        self.env = inherited | {"TRAVERSE_ALLOW_HOSTS": "127.0.0.0/8", "AWS_EC2_METADATA_DISABLED": "true"} | variables
+        self.processes = []
+        self.logs = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+
+    @property
+    def embedded(self):
+        return "TRAVERSE_REDIS_URL" not in self.env
+
+    def command(self, *arguments, expect=0, stdin=None, timeout=150):
+        done = subprocess.run(
+            [BIN / "traverse", *map(str, arguments)],
+            cwd=self.folder,
+            env=self.env,
+            input=stdin,
+            capture_output=True,
+            timeout=timeout,
+        )
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        assert expect in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}\n{self.log()}"
+        return done
+
+    def start(self, *arguments, program="traverse"):
+        self.logs.append(self.folder / f"process-{len(self.logs)}.log")
+        with self.logs[-1].open("wb") as log:
+            command = [BIN / program, *map(str, arguments)]
+            self.processes.append(subprocess.Popen(command, cwd=self.folder, env=self.env, stdout=log, stderr=log))
+        return self.processes[-1]
+
+    def workers(self, count=1, *arguments):
+        """Starts workers, unless `run` does the work itself, and waits until the fleet knows them."""
+        if self.embedded:
+            return []
+        started = [self.start("worker", *arguments) for _ in range(count)]
+        self.await_workers(started)
+        return started
+
+    def await_workers(self, processes):
+        ledger = RedisLedger(self.env["TRAVERSE_REDIS_URL"])
+        until(lambda: all(any(f"-{each.pid}-" in name for name in Fleet(ledger).workers) for each in processes))
+
+    def log(self):
+        return "".join(path.read_text() for path in self.logs)
+
+    def job(self, file="job.json", **keys):
+        (self.folder / file).write_text(json.dumps({"fetch": {"minDelayMs": 0}} | keys))
+        return file
+
+    def run(self, *flags, expect=0, **keys):
+        return self.json("run", self.job(**keys), *flags, expect=expect)
+
+    def submit(self, **keys):
+        return self.command("submit", self.job(**keys)).stdout.strip()
+
+    def json(self, *arguments, expect=0):
+        return json.loads(self.command(*arguments, "--json", expect=expect).stdout)
+
+    def export(self, run, form):
+        text = self.command("export", run if isinstance(run, str) else run["id"], "--format", form).stdout
+        return [json.loads(line) for line in text.split("\n") if line]
+
+    def results(self, run):
+        return [envelope["result"] for envelope in self.export(run, "envelopes")]

@@ -1,0 +1,46 @@
+"""The application for `celery -A worker.app worker -Q fetch,crawl`. `traverse worker` starts the same parts."""
+
+import sys
+from typing import Any
+
+from celery import signals
+from celery.concurrency import get_implementation
+
+from tasks.records import Stage
+from traverse.errors import Misconfigured, TraverseError
+from worker.broker import create_app
+from worker.logs import configure_logs
+from worker.service import Service
+from worker.settings import load_settings
+
+try:
+    settings = load_settings()
+except TraverseError as error:
+    sys.exit(f"traverse: {error}")
+app = create_app(settings)
+
+
+@signals.setup_logging.connect
+def _log_our_way(**_: Any) -> None:
+    configure_logs(settings.log_level or "info")
+
+
+@signals.worker_init.connect
+def _start_service(sender: Any, **_: Any) -> None:
+    queues = app.amqp.queues
+    stages = [stage for stage in Stage if stage in queues.consume_from]
+    try:
+        if settings.embedded:
+            raise Misconfigured("a Celery worker needs a broker: set TRAVERSE_REDIS_URL, or use `traverse worker`")
+        if get_implementation(sender.pool_cls) not in map(get_implementation, ("threads", "solo")):
+            raise Misconfigured("the stages run in threads, and parse in child processes: leave out --pool")
+        service = Service(settings, app, stages, sender.concurrency)
+        service.start()
+    except TraverseError as error:
+        # Celery logs and ignores any other exception from here.
+        sys.exit(f"traverse: {error}")
+    if stages:
+        # The service consumes the coordinator's queue itself.
+        queues.select([stage.value for stage in stages])
+    signals.worker_shutting_down.connect(lambda **_: service.stopping.set(), weak=False)
+    signals.worker_shutdown.connect(lambda **_: service.stop(), weak=False)

@@ -1,0 +1,33 @@
+"""The `traverse` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import sys
+
+import click
+
+from traverse.errors import InvalidJob, TraverseError
+from worker.cli import jobs, results, runs
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="traverse-worker")
+def cli() -> None:
+    """Crawl sites and documents into values that each carry their evidence.
+
+    Start with `traverse init`, then `traverse run job.yaml`.
+    """
+
+
+for _module in (jobs, runs, results):
+    for _command in vars(_module).values():
+        if isinstance(_command, click.Command):
+            cli.add_command(_command)
+
+
+def main() -> None:
+    try:
+        cli(prog_name="traverse")
+    except TraverseError as error:
+        from worker.cli.output import printable
+
+        click.echo(f"traverse: {printable(str(error))}", err=True)
+        sys.exit(2 if isinstance(error, InvalidJob) else 1)

@@ -1,0 +1,97 @@
+"""A run's summary in words: what happened, why it ended, and what to do next."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from worker.cli.output import printable
+
+_REASONS_SHOWN = 6
+_STOPS = {
+    "cancelled": ("it was cancelled", ""),
+    "max-provider-calls": ("its budget of calls is spent", " --max-provider-calls N"),
+    "max-total-tokens": ("its budget of tokens is spent", " --max-total-tokens N"),
+    "max-cost": ("its budget of money is spent", " --max-cost N"),
+    "provider-refused": ("the provider refused", ""),
+}
+_NOTES = {
+    "max-pages": "crawl.maxPages cut the crawl short; raise it to read on, starting with {url}",
+    "max-depth": "crawl.maxDepth cut the crawl short; raise it to read on, starting with {url}",
+    "trap": "{count:,} links looked like an endless trap and were not followed, such as {url}",
+    "sitemap-unread": "{count:,} sitemaps were not read in full, such as {url}: {detail}",
+    "links-unread": "the links of {count:,} pages were not read, such as {url}: {detail}",
+}
+
+
+def describe(summary: dict[str, Any], embedded: bool) -> str:
+    rows = [*_facts(summary), *(("Next", step) for step in _next_steps(summary, embedded))]
+    lines = [_headline(summary)]
+    for (label, text), (above, _) in zip(rows, [("", ""), *rows], strict=False):
+        lines.append(f"  {'' if label == above else label:8} {text}")
+    return "".join(f"{printable(line)}\n" for line in lines)
+
+
+def spend_text(spend: dict[str, Any]) -> str:
+    text = f"{count(spend['providerCalls'], 'call')}, {count(spend['totalTokens'], 'token')}"
+    return text if spend["cost"] is None else f"{text}, cost {spend['cost']:,.4f}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _headline(summary: dict[str, Any]) -> str:
+    run = f"Run {summary['id']} ({summary['name']})"
+    if summary["state"] == "running":
+        return f"{run} is not finished yet."
+    if summary["lost"]:
+        return f"{run} did not finish: the ledger lost it."
+    if summary["stop"]:
+        detail = f" ({summary['stopDetail']})" if summary["stopDetail"] else ""
+        return f"{run} stopped early: {_STOPS[summary['stop']][0]}{detail}."
+    return f"{run} finished: {'it reached a limit of the crawl' if summary['truncated'] else 'no pages are left'}."
+
+
+def _facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    pages = summary["pages"]
+    ended = ", ".join(f"{number:,} {status}" for status, number in pages.items() if number and status != "total")
+    yield "Pages", f"{pages['total']:,}: {ended or 'none has ended yet'}"
+    reasons = sorted(summary["reasons"].items(), key=lambda item: -item[1]["count"])
+    for reason, first in reasons[:_REASONS_SHOWN]:
+        detail = f": {first['detail']}" if first.get("detail") else ""
+        yield "Pages", f"{first['count']:,} {reason.replace('/', ' (', 1)}), such as {first['url']}{detail}"
+
+    values = [count(summary["proposals"], "proposal")]
+    if summary["unsupportedValues"]:
+        values.append(f"{summary['unsupportedValues']:,} not supported by their excerpt")
+    if summary["pagesLackingRequired"]:
+        values.append(f"a required field is missing on {count(summary['pagesLackingRequired'], 'page')}")
+    yield "Values", "; ".join(values)
+
+    yield "Spend", spend_text(summary["spend"])
+    if summary["presumed"]["totalTokens"]:
+        yield "Spend", f"up to {summary['presumed']['totalTokens']:,} more tokens in calls that reported no usage"
+    if summary["reusedAnswers"]:
+        yield (
+            "Reused",
+            f"{count(summary['reusedAnswers'], 'stored answer')}, which saved {spend_text(summary['saved'])}",
+        )
+    if summary["repeatedSources"]:
+        yield "Note", f"{count(summary['repeatedSources'], 'source')} repeated an earlier one and counted once"
+    for note, first in summary["notes"].items():
+        yield "Note", _NOTES[note].format_map({"detail": ""} | first)
+    for wait in summary["waitingFor"]:
+        yield "Waiting", wait["detail"]
+
+
+def _next_steps(summary: dict[str, Any], embedded: bool) -> Iterator[str]:
+    run_id = summary["id"]
+    if summary["state"] == "running":
+        yield f"traverse wait {run_id}   # {'goes on with it' if embedded else 'follows it'}"
+        return
+    if summary["resumable"]:
+        flag = _STOPS[summary["stop"]][1] if summary["stop"] else ""
+        yield f"traverse resume {run_id}{flag}   # does only what is missing"
+    if summary["proposals"]:
+        yield f"traverse export {run_id} --format csv > values.csv"
+    if summary["reasons"] or not summary["proposals"]:
+        yield f"traverse export {run_id} --format pages   # how each page ended"

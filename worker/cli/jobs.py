@@ -1,0 +1,71 @@
+"""Commands that take a job file."""
+
+import os
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from traverse.errors import InvalidJob
+from worker.cli.options import concurrency_option, job_argument, json_option
+from worker.cli.output import emit, tell
+
+if TYPE_CHECKING:
+    from worker.cli.session import Session
+
+_refresh_option = click.option("--refresh", is_flag=True, help="Ignore stored answers, and ask the provider again.")
+
+
+@click.command()
+@click.argument("path", default="job.yaml", type=click.Path(path_type=Path))
+def init(path: Path) -> None:
+    """Write a commented starter job."""
+    try:
+        with path.open("xb") as file:
+            file.write(files("worker").joinpath("starter.yaml").read_bytes())
+    except OSError as error:
+        raise InvalidJob(f"cannot write {path} ({error.strerror}): give `traverse init` another file name") from None
+    tell(f"Wrote {path}. Edit it, then: traverse run {path}")
+
+
+@click.command()
+@job_argument
+@json_option
+@_refresh_option
+@concurrency_option
+def run(job_file: Path, as_json: bool, refresh: bool, concurrency: int | None) -> None:
+    """Submit a job and wait for it. Without Redis, also do the work.
+
+    Exits 0 when nothing is left to retry, 3 when `resume` could do more, 2 for bad input, and 1 if it could not run.
+    """
+    session, run_id = _submit(job_file, refresh, take_up=True)
+    session.see_through(run_id, as_json, concurrency)
+
+
+@click.command()
+@job_argument
+@_refresh_option
+def submit(job_file: Path, refresh: bool) -> None:
+    """Submit a job, print the run's id and return."""
+    _, run_id = _submit(job_file, refresh, take_up=False)
+    emit([f"{run_id}\n"])
+
+
+def _submit(job_file: Path, refresh: bool, *, take_up: bool) -> tuple["Session", str]:
+    from tasks import control
+    from tasks.sources import Sources
+    from worker.cli.session import Session
+    from worker.job_file import load_job
+
+    job = load_job(job_file)
+    with Sources(job, job_file.absolute().parent) as sources:
+        session = Session()
+        session.settings.network()
+        if take_up and session.settings.embedded:
+            for motion in control.running(session.stores):
+                if (motion.run.job_digest, motion.run.refresh) == (sources.digest, refresh):
+                    control.check_provider(session.stores, job, os.environ)
+                    tell(f"Going on with the unfinished run {motion.run.id}.")
+                    return session, motion.run.id
+        return session, control.submit(session.stores, job, sources, os.environ, refresh=refresh).id

@@ -1,0 +1,59 @@
+"""Showing a run's progress on standard error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from worker.cli.describe import spend_text
+from worker.cli.output import printable, tell
+
+Show = Callable[[dict[str, Any]], None]
+
+# Workers that are just starting should not be reported missing.
+_QUIET_S = 5
+
+
+@contextmanager
+def progress() -> Iterator[Show]:
+    if not sys.stderr.isatty():
+        yield _only_when_stuck()
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+    from rich.table import Column
+
+    note = TextColumn("{task.fields[note]}", markup=False, table_column=Column(ratio=1))
+    columns = (BarColumn(20), MofNCompleteColumn(), TextColumn("pages"), TimeElapsedColumn(), note)
+    with Progress(*columns, console=Console(stderr=True), transient=True, expand=True, refresh_per_second=4) as bar:
+        task = bar.add_task("", total=None, note="")
+
+        def show(summary: dict[str, Any]) -> None:
+            pages = summary["pages"]
+            parts = [
+                spend_text(summary["spend"]),
+                *(f"waiting: {wait['detail']}" for wait in summary["waitingFor"][:1]),
+            ]
+            done = sum(pages.values()) - pages["total"]
+            bar.update(task, total=pages["total"], completed=done, note=printable("; ".join(parts)))
+
+        yield show
+
+
+def _only_when_stuck() -> Show:
+    """A log gets no bar, but should say why nothing is happening."""
+    since: dict[str, float] = {}
+    told: set[str] = set()
+
+    def show(summary: dict[str, Any]) -> None:
+        nonlocal since
+        now = time.monotonic()
+        stuck = [wait["detail"] for wait in summary["waitingFor"] if wait["cause"] in ("no-worker", "outage")]
+        since = {detail: since.get(detail, now) for detail in stuck}
+        for detail in stuck:
+            if now - since[detail] > _QUIET_S and detail not in told:
+                told.add(detail)
+                tell(f"Run {summary['id']} is waiting: {printable(detail)}")
+
+    return show

@@ -1,0 +1,49 @@
+"""Commands that read what runs have stored."""
+
+import re
+
+import click
+
+from traverse.errors import InvalidJob
+from worker.cli.options import run_argument
+from worker.cli.output import emit, tell
+
+
+@click.command()
+@run_argument
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["envelopes", "pages", "records", "csv"]),
+    default="envelopes",
+    show_default=True,
+)
+def export(run_id: str, form: str) -> None:
+    """Print a run's results, as JSON Lines or CSV."""
+    from tasks.exports import FORMATS
+    from worker.cli.session import Session
+
+    session = Session()
+    run = session.run(run_id)
+    if run.finished_at is None:
+        tell(f"Run {run.id} is not finished, so these are only the pages that have ended.")
+    emit(FORMATS[form](session.stores, run))
+
+
+@click.command()
+@click.argument("ref")
+def text(ref: str) -> None:
+    """Print the prepared text of a preparedArtifact.ref, exactly as stored."""
+    from tasks.archive import Damaged
+    from traverse.artifact import HEX64, REF_PREFIX, find_fault, ref_of
+    from worker.cli.session import Session
+
+    if not re.fullmatch(REF_PREFIX + HEX64, ref):
+        raise InvalidJob(f"that is not a preparedArtifact.ref: one begins with {REF_PREFIX}")
+    archive = Session().stores.archive
+    artifact = archive.artifact(ref)
+    if artifact is None:
+        raise InvalidJob("no text is stored under that reference: check TRAVERSE_HOME or TRAVERSE_STORE_URL")
+    if find_fault(artifact) or ref_of(artifact) != ref:
+        raise Damaged("the stored artifact no longer matches its reference: restore it, or run the job again")
+    emit([archive.text(artifact["digest"])])

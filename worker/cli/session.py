@@ -1,0 +1,99 @@
+"""What the commands that touch a run have in common."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, NoReturn
+
+from storage.errors import StoreUnavailable
+from tasks import control
+from tasks.exports import json_line
+from tasks.runs import Run
+from tasks.summary import summarize, waiting_for
+from worker.cli.describe import describe
+from worker.cli.output import emit, tell
+from worker.cli.progress import progress
+from worker.logs import configure_logs
+from worker.settings import load_settings
+
+_POLL_S = 0.05
+
+
+class Session:
+    def __init__(self, log_level: str = "error") -> None:
+        self.settings = load_settings()
+        configure_logs(self.settings.log_level or log_level)
+        self.stores = self.settings.open_stores()
+
+    def run(self, id_or_name: str) -> Run:
+        return control.find(self.stores, control.resolve(self.stores, id_or_name))[0]
+
+    def summary(self, run_id: str) -> dict[str, Any]:
+        run, motion = control.find(self.stores, run_id)
+        return summarize(run, motion) | {"waitingFor": waiting_for(self.stores.ledger, motion)}
+
+    def show(self, summary: dict[str, Any], as_json: bool) -> None:
+        emit([json_line(summary) if as_json else describe(summary, self.settings.embedded)])
+
+    def follow(self, run_id: str, concurrency: int | None = None) -> dict[str, Any]:
+        """Waits until the run has finished or the user interrupts. Embedded, this process does the work meanwhile."""
+        summary = self.summary(run_id)
+        if summary["state"] == "finished":
+            return summary
+        with ExitStack() as stack:
+            service, leaving = None, threading.Event()
+            if self.settings.embedded:
+                from worker.hosting import hosted_worker
+
+                worker = hosted_worker(self.settings, concurrency=concurrency, only=run_id)
+                stack.enter_context(interruptible(leaving, draining=True))
+                service = stack.enter_context(worker)
+            else:
+                stack.enter_context(interruptible(leaving, draining=False))
+            show = stack.enter_context(progress())
+            while summary["state"] == "running" and not leaving.wait(_POLL_S):
+                if service and service.stopping.is_set():
+                    break
+                summary = self._summary_or(summary)
+                show(summary)
+        if service and service.fatal:
+            raise service.fatal
+        return self.summary(run_id)
+
+    def see_through(self, run_id: str, as_json: bool, concurrency: int | None = None) -> NoReturn:
+        summary = self.follow(run_id, concurrency)
+        self.show(summary, as_json)
+        sys.exit(3 if summary["state"] == "running" or summary["resumable"] else 0)
+
+    def _summary_or(self, last: dict[str, Any]) -> dict[str, Any]:
+        """The run outlives an outage of its stores, and so should the wait for it."""
+        try:
+            return self.summary(last["id"])
+        except StoreUnavailable as error:
+            return last | {"waitingFor": [{"cause": "outage", "detail": str(error)}]}
+
+
+@contextmanager
+def interruptible(leaving: threading.Event, *, draining: bool) -> Iterator[None]:
+    """The first Ctrl-C or SIGTERM sets `leaving`; a second Ctrl-C ends the process at once."""
+
+    def on_signal(number: int, frame: object) -> None:
+        if leaving.is_set() and number == signal.SIGINT:
+            os._exit(130)
+        # Not set here: the handler may have interrupted this very thread inside the event's lock.
+        threading.Thread(target=leave).start()
+
+    def leave() -> None:
+        if draining and sys.stderr.isatty():
+            tell("Finishing the work in hand. Press Ctrl-C again to stop at once.")
+        leaving.set()
+
+    before = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,78 @@
+"""A Celery worker inside this process, for `traverse worker` and for embedded runs."""
+
+import fcntl
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from celery.worker import state
+
+from storage.ledger import Ledger, drop, rank
+from tasks import tables
+from tasks.records import Stage
+from tasks.runtime import COORDINATE
+from worker import broker
+from worker.service import Service
+from worker.settings import Settings
+
+
+@contextmanager
+def hosted_worker(
+    settings: Settings, stages: Sequence[Stage] = tuple(Stage), concurrency: int | None = None, only: str | None = None
+) -> Iterator[Service]:
+    """Works in the background until the block ends, and then finishes the units in hand."""
+    app = broker.create_app(settings)
+    concurrency = concurrency or app.conf.worker_concurrency
+    service = Service(settings, app, stages, concurrency, only)
+    with ExitStack() as stack:
+        if settings.embedded:
+            stack.enter_context(_home_lock(settings, service.runtime.ledger))
+        controller = app.WorkController(
+            concurrency=concurrency,
+            queues=[stage.value for stage in stages] or [COORDINATE],
+            without_heartbeat=True,
+            without_mingle=True,
+            without_gossip=True,
+        )
+
+        def work() -> None:
+            try:
+                controller.start()
+            finally:
+                service.stopping.set()
+
+        service.start()
+        thread = threading.Thread(target=work, daemon=True)
+        thread.start()
+        try:
+            yield service
+        finally:
+            service.stopping.set()
+            state.should_stop = 0  # type: ignore[assignment]
+            if settings.embedded:
+                # The consumer looks at that flag only after a message.
+                broker.send(app, stages[0], "", ())
+            thread.join()
+            service.stop()
+
+
+@contextmanager
+def _home_lock(settings: Settings, ledger: Ledger) -> Iterator[None]:
+    """Every embedded worker shares this lock. One that finds itself alone need not wait for any lease to end."""
+    with (settings.folder / "workers.lock").open("w") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            pass
+        else:
+            _end_all_leases(ledger)
+        fcntl.flock(file, fcntl.LOCK_SH)
+        yield
+
+
+def _end_all_leases(ledger: Ledger) -> None:
+    changes = [drop(tables.WORKERS), drop(tables.ALIVE), drop(tables.BELLS)]
+    for run_id, _ in ledger.scan(tables.WAKE, 100_000):
+        due = tables.RunTables(run_id).due
+        changes += [rank(tables.WAKE, run_id, 0), *(rank(due, unit_id, 0) for unit_id, _ in ledger.scan(due, 100_000))]
+    ledger.commit(changes)

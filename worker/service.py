@@ -1,0 +1,125 @@
+"""All that a worker process runs beside Celery's pool: its heartbeat, its clock, and a lane for the coordinator."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+import structlog
+from celery import Celery
+from kombu import Message
+
+from storage import keys
+from storage.errors import StoreFull, StoreUnavailable
+from storage.patience import Patience, PatientBlobs, PatientLedger
+from tasks import bell, celery_tasks, gates
+from tasks.archive import Archive
+from tasks.isolation import Children
+from tasks.presence import Presence
+from tasks.records import Stage
+from tasks.runtime import COORDINATE, Runtime
+from traverse.fetch.fetcher import Fetcher
+from traverse.providers.registry import usable_types
+from worker import broker
+from worker.settings import Settings
+
+log = structlog.get_logger()
+
+_TICK_S = 0.1
+_TIDY_S = 5
+_PARSE_DEADLINE_S = 300
+_OUTAGE_LOG_S = 10
+
+
+class Service:
+    """With `only`, the worker takes up that one run and leaves the rest of the ledger alone."""
+
+    def __init__(
+        self, settings: Settings, app: Celery, stages: Sequence[Stage], concurrency: int, only: str | None = None
+    ) -> None:
+        self._app = app
+        self._only = only
+        self._embedded = settings.embedded
+        self._stopped = threading.Event()
+        self._outage_logged_at = -float(_OUTAGE_LOG_S)
+        # Set when the worker should finish what it holds and take no more.
+        self.stopping = threading.Event()
+        self.fatal: StoreFull | None = None
+
+        ledger, blobs = settings.open_ledger(concurrency + 8), settings.open_blobs(concurrency + 8)
+        blobs.put(keys.PROBE, b"")
+        lease_ms = int(settings.lease_seconds * 1000)
+        # The heartbeat must show an outage as a gap, so it is not patient.
+        self._presence = Presence(ledger, lease_ms, stages, concurrency, usable_types(os.environ))
+        self._children = Children(min(concurrency, len(os.sched_getaffinity(0))), _PARSE_DEADLINE_S)
+        patience = Patience(self.stopping, self._on_outage)
+        patient = PatientLedger(ledger, patience)
+        fetcher = Fetcher(settings.network(), gates.HostGates(patient, lease_ms), gates.RobotsFiles(patient))
+        archive = Archive(PatientBlobs(blobs, patience))
+        send = partial(broker.send, app)
+        self.runtime = Runtime(
+            patient, archive, self._presence, send, fetcher, self._children, os.environ, self.stopping
+        )
+
+    def start(self) -> None:
+        self._presence.beat()
+        celery_tasks.install(self.runtime)
+        self._repeat(self._presence.beat, self._presence.interval_ms / 1000, self._stopped)
+        self._repeat(partial(bell.ring_due, self.runtime, self._only), _TICK_S, self.stopping)
+        self._repeat(self._tidy, _TIDY_S, self.stopping)
+        self._repeat(self._coordinate, _TICK_S, self.stopping)
+        log.info("worker.started", worker=self._presence.id)
+
+    def stop(self) -> None:
+        """Call once the pool has drained."""
+        self.stopping.set()
+        self._stopped.set()
+        self._children.close()
+        with suppress(StoreUnavailable):
+            self._presence.leave()
+        log.info("worker.stopped", worker=self._presence.id)
+
+    def _coordinate(self) -> None:
+        """The coordinator's queue has a consumer of its own, so that it never waits behind slow calls in the pool."""
+
+        def run(body: list[list[object]], message: Message) -> None:
+            celery_tasks.coordinate_task(*body[0])  # type: ignore[arg-type]
+
+        queue = self._app.amqp.queues[COORDINATE]
+        with self._app.connection_for_read() as connection:
+            lost = connection.connection_errors + connection.channel_errors
+            with suppress(*lost), connection.Consumer([queue], callbacks=[run], accept=["json"], no_ack=True):
+                while not self.stopping.is_set():
+                    with suppress(TimeoutError):
+                        connection.drain_events(timeout=1)
+
+    def _tidy(self) -> None:
+        gates.sweep(self.runtime.ledger)
+        self._presence.forget_the_long_dead()
+
+    def _repeat(self, chore: Callable[[], None], pause_s: float, until: threading.Event) -> None:
+        def loop() -> None:
+            while True:
+                try:
+                    chore()
+                except StoreUnavailable as error:
+                    self._on_outage(error)
+                except Exception:
+                    log.exception("worker.chore_failed")
+                    until.wait(1)
+                if until.wait(pause_s):
+                    return
+
+        threading.Thread(target=loop, daemon=True).start()
+
+    def _on_outage(self, error: StoreUnavailable) -> None:
+        self._presence.trouble = str(error)
+        if self._embedded and isinstance(error, StoreFull):
+            # Someone is at the terminal, and would rather be told than kept waiting.
+            self.fatal = error
+            self.stopping.set()
+        elif time.monotonic() - self._outage_logged_at > _OUTAGE_LOG_S:
+            self._outage_logged_at = time.monotonic()
+            log.error("store.unavailable", cause=str(error))

@@ -1,0 +1,71 @@
+"""The operator's settings, read from the environment."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from storage.blobs import Blobs, open_blobs
+from storage.ledger import Ledger
+from tasks.archive import Archive
+from tasks.control import Stores
+from traverse.errors import Misconfigured
+from traverse.fetch.network import Network
+
+_Level = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TRAVERSE_", env_ignore_empty=True, str_strip_whitespace=True)
+
+    home: Path = Path(".traverse")
+    redis_url: SecretStr | None = None
+    store_url: str | None = None
+    allow_hosts: str = ""
+    proxy: SecretStr | None = None
+    secret_headers: dict[str, dict[str, str]] = Field(default={}, repr=False)
+    lease_seconds: float = Field(default=30, ge=1, le=3600)
+    log_level: _Level | None = None
+
+    @property
+    def embedded(self) -> bool:
+        return self.redis_url is None
+
+    @property
+    def folder(self) -> Path:
+        return self.home.expanduser().absolute()
+
+    def open_ledger(self, connections: int = 8) -> Ledger:
+        if self.redis_url:
+            from storage.redis_ledger import RedisLedger
+
+            return RedisLedger(self.redis_url.get_secret_value(), connections)
+        from storage.sqlite_ledger import SqliteLedger
+
+        return SqliteLedger(self.folder / "ledger.db")
+
+    def open_blobs(self, connections: int = 8) -> Blobs:
+        if not self.store_url and not self.embedded:
+            raise Misconfigured(
+                "TRAVERSE_REDIS_URL is set without TRAVERSE_STORE_URL: "
+                "set it to a store that all workers share, such as s3://bucket/prefix"
+            )
+        return open_blobs(self.store_url or (self.folder / "store").as_uri(), connections)
+
+    def open_stores(self) -> Stores:
+        return Stores(self.open_ledger(), Archive(self.open_blobs()))
+
+    def network(self) -> Network:
+        return Network(self.allow_hosts, self.proxy.get_secret_value() if self.proxy else None, self.secret_headers)
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        fault = error.errors(include_input=False)[0]
+        raise Misconfigured(f"TRAVERSE_{str(fault['loc'][0]).upper()}: {fault['msg'].lower()}") from None
+    except SettingsError:
+        example = '{"https://example.com": {"Authorization": "..."}}'
+        raise Misconfigured(f"TRAVERSE_SECRET_HEADERS must be JSON like {example}") from None

@@ -1,0 +1,35 @@
+# A Traverse job. Run it with: traverse run job.yaml
+
+# URLs, or files and folders relative to this file. For a long list, use `sourcesFile: urls.csv`.
+sources:
+  - https://example.com/
+
+# Follow links within each source's origin. Without this block, only the sources themselves are read.
+crawl:
+  maxPages: 20
+  # include: ["/shop/*"]
+  # exclude: ["*/cart*"]
+
+# The fields to extract. Types: string, number, boolean, date, enum, array, object.
+# `explicit` asks for a check that the value really stands in its excerpt.
+targetSchema:
+  - {path: title, type: string, inferenceType: explicit, required: true, description: The page's main heading}
+  - {path: "offers[].price", type: number, inferenceType: explicit, description: The price of one offer}
+
+# Rules need no key. They match the Markdown that a page is turned into.
+provider:
+  type: rules
+  rules:
+    title: {pattern: '^# (.+)$'}
+    "offers[].price": {label: Price}
+
+# For a model, replace the block above with this one. Set OPENAI_API_KEY, or for a local server OPENAI_BASE_URL.
+# provider:
+#   type: openai-compatible
+#   model: NAME
+#   prices: {input: 0.40, output: 1.60}   # per million tokens
+
+# A hard cap for the whole run.
+budget:
+  maxProviderCalls: 200
+  # maxCost: 1.00
