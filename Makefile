@@ -7,6 +7,7 @@ demo: .venv/.base
 	$(BIN)/python examples/demo/run.py
 
 test: .venv/.dev services
+	$(BIN)/python -m compileall -q traverse storage tasks worker
 	$(BIN)/pytest -q -n 3
 
 # Downloads Ollama and a small model, and takes some minutes.

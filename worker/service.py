@@ -53,7 +53,7 @@ class Service:
         lease_ms = int(settings.lease_seconds * 1000)
         # The heartbeat must show an outage as a gap, so it is not patient.
         self._presence = Presence(ledger, lease_ms, stages, concurrency, usable_types(os.environ))
-        self._children = Children(min(concurrency, len(os.sched_getaffinity(0))), _PARSE_DEADLINE_S)
+        self._children = Children(min(concurrency, _cores()), _PARSE_DEADLINE_S)
         patience = Patience(self.stopping, self._on_outage)
         patient = PatientLedger(ledger, patience)
         fetcher = Fetcher(settings.network(), gates.HostGates(patient, lease_ms), gates.RobotsFiles(patient))
@@ -123,3 +123,7 @@ class Service:
         elif time.monotonic() - self._outage_logged_at > _OUTAGE_LOG_S:
             self._outage_logged_at = time.monotonic()
             log.error("store.unavailable", cause=str(error))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
