@@ -1,5 +1,6 @@
 """A job: what to read, what to extract, and within which limits."""
 
+import re
 from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -19,6 +20,8 @@ from traverse.task import create_task
 
 B = TypeVar("B", bound=Block)
 
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
 
 def _not_a_switch(value: object) -> object:
     if isinstance(value, bool):
@@ -27,13 +30,14 @@ def _not_a_switch(value: object) -> object:
 
 
 def _name(value: str) -> str:
-    if not value.strip() or len(value) > 200 or not value.isprintable():
+    if not value.strip() or len(value) > 200 or _CONTROL.search(value):
         raise ValueError("must be one line of at most 200 characters")
     return value.strip()
 
 
-def _yes_or_no(field: dict[str, Any]) -> dict[str, Any]:
-    """`required: yes` is how many people write YAML."""
+def _as_typed(field: dict[str, Any]) -> dict[str, Any]:
+    """`required: yes`, and a `description:` yet to be filled in, are how many people write YAML."""
+    field = {key: value for key, value in field.items() if (key, value) != ("description", None)}
     if isinstance(field.get("required"), str):
         return field | {"required": TypeAdapter(bool).validate_python(field["required"])}
     return field
@@ -131,7 +135,7 @@ class Job(Block):
     sources_file: str | None = None
     crawl: Annotated[Crawl | None, BeforeValidator(_switched)] = None
     fetch: Fetch = Fetch()
-    target_schema: list[Annotated[dict[str, Any], AfterValidator(_yes_or_no)]]
+    target_schema: list[Annotated[dict[str, Any], AfterValidator(_as_typed)]]
     field_hints: dict[str, str] | None = None
     task: Task | None = None
     provider: ProviderConfig

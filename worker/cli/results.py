@@ -1,12 +1,14 @@
 """Commands that read what runs have stored."""
 
 import re
+import sys
+from typing import TextIO
 
 import click
 
-from traverse.errors import InvalidJob
+from traverse.errors import InvalidJob, TraverseError
 from worker.cli.options import run_argument
-from worker.cli.output import emit, tell
+from worker.cli.output import emit, printable, tell
 
 
 @click.command()
@@ -47,3 +49,25 @@ def text(ref: str) -> None:
     if find_fault(artifact) or ref_of(artifact) != ref:
         raise Damaged("the stored artifact no longer matches its reference: restore it, or run the job again")
     emit([archive.text(artifact["digest"])])
+
+
+@click.command()
+@click.argument("file", type=click.File(encoding="utf-8-sig"))
+def validate(file: TextIO) -> None:
+    """Check one envelope, or JSON Lines of them. FILE may be -. Exits 1 on a fault."""
+    from worker.cli.describe import count
+    from worker.envelope_file import check_file
+
+    checked = faulty = 0
+    try:
+        for line, fault in check_file(file):
+            checked += 1
+            if fault:
+                faulty += 1
+                emit([printable(f"line {line}: {fault}") + "\n"])
+    except UnicodeDecodeError:
+        raise TraverseError(f"{file.name} is not UTF-8, which an envelope must be: save it as UTF-8") from None
+    if not checked:
+        raise TraverseError(f"{file.name} holds no envelope")
+    tell(f"{count(checked, 'envelope')}: {f'{faulty:,} invalid' if faulty else 'valid'}.")
+    sys.exit(1 if faulty else 0)
