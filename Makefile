@@ -12,7 +12,7 @@ test: .venv/.dev services
 
 # Downloads Ollama and a small model, and takes some minutes.
 test-live: .venv/.dev services
-	scripts/live-model $(BIN)/pytest -q -s -m live
+	scripts/live-model --size 1.7B $(BIN)/pytest -q -s -m live
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

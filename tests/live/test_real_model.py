@@ -20,7 +20,12 @@ def test_a_real_model_extracts_grounded_values_from_three_pages(embedded):
             name="live",
             sources=[f"{site.url}/{page}" for page in COMMANDS],
             targetSchema=[
-                {"path": "command", "type": "string", "description": "The SQL command that the page describes"}
+                {
+                    "path": "command",
+                    "type": "string",
+                    "inferenceType": "explicit",
+                    "description": "The page's title: the name of an SQL command, in capitals",
+                }
             ],
             provider={
                 "type": "openai-compatible",
