@@ -16,6 +16,7 @@ from tasks.runs import Row, Status
 from tasks.url_lists import listed_urls
 from traverse.errors import InvalidJob
 from traverse.fetch import urls
+from traverse.fetch.outcomes import FetchError
 from traverse.fetch.snapshot import Snapshot, content_type_of_file, page_id
 
 _HAS_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
@@ -61,6 +62,13 @@ class Sources:
             else:
                 yield Page(n, url, seed=n if self._job.crawl else None)
 
+    def spread(self, most: int) -> list[tuple[str, Path | None]]:
+        """Up to `most` sources, evenly spaced through the list."""
+        count = min(most, self.count)
+        places = [(2 * step + 1) * self.count // (2 * count) + 1 for step in range(count)]
+        rows = (self._scratch.execute("SELECT url, path FROM sources WHERE rowid = ?", (n,)).fetchone() for n in places)
+        return [(url, path and Path(os.fsdecode(path))) for url, path in rows]
+
     def _read(self) -> Iterator[tuple[str, bytes | None]]:
         for url, path in self._entries():
             self.listed += 1
@@ -89,24 +97,27 @@ class Sources:
         return path
 
     def _upload(self, archive: Archive, page: Page, path: Path) -> Page:
-        content_type, limit = content_type_of_file(path.name), self._job.fetch.max_bytes
-        try:
-            if content_type is None:
-                detail = "by its name, the file is not text, HTML, WebVTT, PDF, PNG or JPEG"
-                page.earlier = Row(page.n, page.url, Status.SKIPPED, "unsupported-media", detail)
-            elif path.stat().st_size > limit:
-                detail = f"the file has over {limit:,} bytes: raise fetch.maxBytes"
-                page.earlier = Row(page.n, page.url, Status.FAILED, "too-large", detail)
-            else:
-                source_id = page_id(self._job.name, page.url)
-                snapshot = Snapshot.capture(
-                    path.read_bytes(), source_id=source_id, url=page.url, content_type=content_type
-                )
-                archive.put_snapshot(snapshot)
-                page.snapshot = snapshot.info
-        except OSError as error:
-            raise InvalidJob(f"cannot read {path} ({error.strerror}): mend that, or leave it out") from error
+        read = read_file(path, page_id(self._job.name, page.url), self._job.fetch.max_bytes)
+        if isinstance(read, FetchError):
+            page.earlier = Row(
+                page.n, page.url, Status.SKIPPED if read.skipped else Status.FAILED, read.kind, read.message
+            )
+        else:
+            archive.put_snapshot(read)
+            page.snapshot = read.info
         return page
+
+
+def read_file(path: Path, source_id: str, max_bytes: int) -> Snapshot | FetchError:
+    content_type = content_type_of_file(path.name)
+    try:
+        if content_type is None:
+            return FetchError("unsupported-media", "by its name, the file is not text, HTML, WebVTT, PDF, PNG or JPEG")
+        if path.stat().st_size > max_bytes:
+            return FetchError("too-large", f"the file has over {max_bytes:,} bytes: raise fetch.maxBytes")
+        return Snapshot.capture(path.read_bytes(), source_id=source_id, url=path.as_uri(), content_type=content_type)
+    except OSError as error:
+        raise InvalidJob(f"cannot read {path} ({error.strerror}): mend that, or leave it out") from error
 
 
 def _files(path: Path) -> Iterator[Path]:

@@ -24,7 +24,22 @@ _NOTES = {
 
 def describe(summary: dict[str, Any], embedded: bool) -> str:
     rows = [*_facts(summary), *(("Next", step) for step in _next_steps(summary, embedded))]
-    lines = [_headline(summary)]
+    return _table(_headline(summary), rows)
+
+
+def describe_estimate(estimate: dict[str, Any]) -> str:
+    likely, most = estimate["likely"], estimate["most"]
+    rows = [
+        ("Likely", f"{count(likely['pages'], 'page')}, {spend_text(likely)}"),
+        ("At most", f"{count(most['pages'], 'page')}, {spend_text(most)}"),
+        *(("Assumes", assumption) for assumption in estimate["assumptions"]),
+        *(("Note", note) for note in estimate["notes"]),
+    ]
+    return _table(f"Estimate for {estimate['name']}, from {count(estimate['sampledPages'], 'page')}:", rows)
+
+
+def _table(headline: str, rows: list[tuple[str, str]]) -> str:
+    lines = [headline]
     for (label, text), (above, _) in zip(rows, [("", ""), *rows], strict=False):
         lines.append(f"  {'' if label == above else label:8} {text}")
     return "".join(f"{printable(line)}\n" for line in lines)

@@ -1,6 +1,7 @@
 """Commands that take a job file."""
 
 import os
+import sys
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,6 +51,29 @@ def submit(job_file: Path, refresh: bool) -> None:
     """Submit a job, print the run's id and return."""
     _, run_id = _submit(job_file, refresh, take_up=False)
     emit([f"{run_id}\n"])
+
+
+@click.command()
+@job_argument
+@json_option
+@click.option("--sample", type=click.IntRange(1, 10_000), default=20, show_default=True, help="The most pages to read.")
+def estimate(job_file: Path, as_json: bool, sample: int) -> None:
+    """Sample a job's pages, and predict its calls, tokens and cost. No model is called."""
+    from tasks.estimate import predict
+    from tasks.exports import json_line
+    from tasks.sampling import Sampler
+    from tasks.sources import Sources
+    from worker.cli.describe import describe_estimate
+    from worker.job_file import load_job
+    from worker.settings import load_settings
+
+    job, settings = load_job(job_file), load_settings()
+    archive = settings.open_stores().archive if job.fetch.mode == "replay" else None
+    with Sources(job, job_file.absolute().parent) as sources:
+        if sys.stderr.isatty():
+            tell(f"Reading up to {sample:,} pages…")
+        prediction = predict(job, Sampler(job, settings.network(), archive).sample(sources, sample))
+    emit([json_line(prediction) if as_json else describe_estimate(prediction)])
 
 
 def _submit(job_file: Path, refresh: bool, *, take_up: bool) -> tuple["Session", str]:

@@ -1,0 +1,49 @@
+"""`traverse estimate` predicts a run without calling a model."""
+
+from tasks.estimate import predict
+from tasks.job import parse_job
+from tasks.sampling import Sampler
+from tasks.sources import Sources
+from tests.support.model_server import ModelServer
+from tests.support.shop import MODEL, SCHEMA, item_urls, read_skus, shop
+from tests.support.site import Site
+from traverse.fetch import Network
+
+PRICED = MODEL | {"prices": {"input": 1, "output": 4}}
+
+
+def estimate(size, **keys):
+    job = parse_job({"targetSchema": SCHEMA, "provider": PRICED, "fetch": {"minDelayMs": 0}} | keys)
+    with Sources(job, None) as sources:
+        return predict(job, Sampler(job, Network(["127.0.0.1"])).sample(sources, size))
+
+
+def test_the_estimate_of_a_crawl_matches_its_run_and_calls_no_model(embedded):
+    with Site(shop(60)) as site, ModelServer(read_skus) as model:
+        embedded.env["OPENAI_BASE_URL"] = model.url
+        job = embedded.job(sources=[site.url], crawl={}, targetSchema=SCHEMA, provider=PRICED)
+        predicted = embedded.json("estimate", job, "--sample", 5)
+        assert (model.requests, len(site.paths)) == ([], 1 + 5)
+        spend = embedded.json("run", job)["spend"]
+
+    assert (predicted["likely"]["providerCalls"], predicted["most"]["pages"]) == (spend["providerCalls"], 100)
+    assert 0 < predicted["likely"]["cost"] < predicted["most"]["cost"]
+
+
+def test_a_list_is_sampled_from_end_to_end_and_its_failures_count():
+    with Site(shop(50)) as site:
+        predicted = estimate(10, sources=item_urls(site, 100), budget={"maxProviderCalls": 10})
+
+    assert (predicted["likely"]["pages"], predicted["likely"]["providerCalls"]) == (100, 50)
+    assert "5 of the sampled pages gave no text" in predicted["notes"][0]
+    assert "after about 20%" in predicted["notes"][1]
+
+
+def test_limits_of_the_crawl_and_its_sitemap_set_the_number_of_pages():
+    pages = shop(30)
+    with Site(pages) as site:
+        pages["/sitemap.xml"] = "\n".join(item_urls(site, 45))
+        crawls = [{"maxPages": 12}, {"maxDepth": 0}, {"maxDepth": 1, "sitemaps": True}]
+        predicted = [estimate(3, sources=[site.url], crawl=crawl) for crawl in crawls]
+
+    assert [(each["likely"]["pages"], each["most"]["pages"]) for each in predicted] == [(12, 12), (1, 1), (46, 46)]
