@@ -11,42 +11,26 @@ import socket
 import ssl
 import threading
 import time
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from datetime import UTC
-from email.utils import parsedate_to_datetime
 from functools import cache
-from itertools import chain
 from typing import Any
 
 import ada_url
-import brotli
 import httpcore
 import httpx
-import zstandard
 
-from traverse.errors import TraverseError
+from traverse.compression import DECODERS, PIECE, capped, decompress, slices
+from traverse.http_errors import BodyTooLarge, HttpError, HttpTimeout, retry_after
+
+__all__ = ["BodyTooLarge", "HttpError", "HttpTimeout", "Pool", "Response", "resolve", "retry_after"]
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
-_PIECE = 64 * 1024
 _KEEP_ALIVE_S = 15
 
 # Given a host, its port and the addresses it resolved to, returns those that may be used, or raises.
 Vet = Callable[[str, int, list[str]], list[str]]
-
-
-class HttpError(TraverseError):
-    """No usable response arrived. The message holds neither the URL nor a header."""
-
-
-class HttpTimeout(HttpError):
-    """The deadline passed."""
-
-
-class BodyTooLarge(HttpError):
-    """The body, once decompressed, is over the cap."""
 
 
 class Response:
@@ -65,13 +49,13 @@ class Response:
         """The body's pieces, decompressed. After `max_bytes` of them comes `BodyTooLarge`."""
         # Like a browser, overlook labels that name no compression, such as `utf-8` and `none`.
         labels = self.headers.get_list("content-encoding", split_commas=True)
-        codings = [label.lower() for label in labels if label.lower() in _DECODERS]
+        codings = [label.lower() for label in labels if label.lower() in DECODERS]
         if len(codings) > 3:
             raise HttpError("the response is compressed more than three times over")
         pieces = iter(self._raw)
         for coding in reversed(codings):
             # Compression can make a small body a little larger.
-            pieces = decompress(capped(pieces, max_bytes + _PIECE), coding)
+            pieces = decompress(capped(pieces, max_bytes + PIECE), coding)
         with _translated():
             yield from capped(pieces, max_bytes)
 
@@ -172,18 +156,6 @@ class Pool:
                 self._idle.pop(0).core.close()
 
 
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that a `Retry-After` header asks for, whether as a number or as a date."""
-    value = headers.get("retry-after", "").strip()
-    if value.isascii() and value.replace(".", "", 1).isdigit():
-        return min(float(value), 1e9)
-    try:
-        date = parsedate_to_datetime(value)
-    except (ValueError, OverflowError):
-        return None
-    return max(0.0, date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time())
-
-
 def resolve(host: str, timeout_s: float) -> list[str]:
     """A host's addresses. The system's resolver takes no timeout, so it runs in a thread that can be left behind."""
     with suppress(ValueError):
@@ -256,7 +228,7 @@ class _Stream(httpcore.NetworkStream):
         return self._inner.read(max_bytes, self._client.time_left())
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        for piece in _slices([buffer], 16 * 1024):
+        for piece in slices([buffer], 16 * 1024):
             self._inner.write(piece, self._client.time_left())
             if self._client.on_sent:
                 self._client.on_sent()
@@ -289,73 +261,3 @@ def _translated() -> Iterator[None]:
         raise HttpError(f"the proxy refused the connection with status {str(error)[:3]}") from None
     except (httpcore.NetworkError, httpx.TransportError, OSError) as error:
         raise HttpError(f"the connection failed: {str(error) or type(error).__name__}") from error
-
-
-def capped(pieces: Iterable[bytes], max_bytes: int) -> Iterator[bytes]:
-    """The first `max_bytes` of `pieces`, then `BodyTooLarge` if there is more."""
-    room = max_bytes
-    for piece in pieces:
-        if piece:
-            yield piece[:room]
-        room -= len(piece)
-        if room < 0:
-            raise BodyTooLarge(f"the body is larger than {max_bytes:,} bytes")
-
-
-def decompress(pieces: Iterator[bytes], coding: str) -> Iterator[bytes]:
-    """Inflate lazily and in small pieces, so that a bomb stops when its reader does."""
-    head = b""
-    while len(head) < 2 and (piece := next(pieces, None)) is not None:
-        head += piece
-    try:
-        if head:
-            yield from _DECODERS[coding](head, pieces)
-    except (zlib.error, brotli.error, zstandard.ZstdError, EOFError) as error:
-        raise HttpError(f"the {coding} data is damaged or cut short") from error
-
-
-def _zlib(head: bytes, rest: Iterator[bytes]) -> Iterator[bytes]:
-    # Servers send `deflate` both with and without the zlib wrapper.
-    wrapped = head[:2] == b"\x1f\x8b" or (head[0] & 15 == 8 and int.from_bytes(head[:2]) % 31 == 0)
-    inflater = zlib.decompressobj(47 if wrapped else -15)
-    for data in _slices(chain([head], rest), _PIECE):
-        while data:
-            if inflater.eof:
-                if data[0] != 0x1F:
-                    return  # Padding or a stray line after the last member.
-                inflater = zlib.decompressobj(47)
-            yield inflater.decompress(data, _PIECE)
-            data = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-    yield inflater.flush()
-    if not inflater.eof:
-        raise EOFError
-
-
-def _brotli(head: bytes, rest: Iterator[bytes]) -> Iterator[bytes]:
-    inflater = brotli.Decompressor()
-    for data in chain([head], rest):
-        yield inflater.process(data, output_buffer_limit=_PIECE)
-        while not inflater.is_finished() and (piece := inflater.process(b"", output_buffer_limit=_PIECE)):
-            yield piece
-    if not inflater.is_finished():
-        raise EOFError
-
-
-def _zstd(head: bytes, rest: Iterator[bytes]) -> Iterator[bytes]:
-    inflater = zstandard.ZstdDecompressor().decompressobj()
-    # This inflater takes no limit on its output, but 32 bytes cannot become more than a megabyte.
-    for data in _slices(chain([head], rest), 32):
-        while data:
-            if inflater.eof:
-                inflater = zstandard.ZstdDecompressor().decompressobj()
-            yield inflater.decompress(data)
-            data = inflater.unused_data
-    if not inflater.eof:
-        raise EOFError
-
-
-def _slices(pieces: Iterable[bytes], size: int) -> Iterator[bytes]:
-    return (piece[start : start + size] for piece in pieces for start in range(0, len(piece), size))
-
-
-_DECODERS = {"gzip": _zlib, "x-gzip": _zlib, "deflate": _zlib, "br": _brotli, "zstd": _zstd}

@@ -13,7 +13,8 @@ import pytest
 import zstandard
 
 from tests.support.site import Raw, Response, Site
-from traverse.http import BodyTooLarge, HttpError, HttpTimeout, Pool, decompress, retry_after
+from traverse.compression import decompress
+from traverse.http import BodyTooLarge, HttpError, HttpTimeout, Pool, retry_after
 
 COMPRESSORS = [
     ("gzip", lambda data: gzip.compress(data, 1)),

@@ -1,12 +1,11 @@
 """An HTML page to prepared text: parse once, read the scripts and the head, prune, convert."""
 
-import re
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 
 from ada_url import URL, join_url
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser
 
 from traverse import utf16
 from traverse.notices import Code, Notice
@@ -15,18 +14,15 @@ from traverse.prepare.embedded import embedded_state, is_shell, shell_notice
 from traverse.prepare.limits import MAX_TEXT_UNITS, check_text_length
 from traverse.prepare.lines import tidy
 from traverse.prepare.markdown import Converter
-from traverse.prepare.markup import check_markup
-from traverse.prepare.metadata import head_lines, structured_lines, well_formed
+from traverse.prepare.metadata import head_lines, structured_lines
 from traverse.prepare.prepared import PreparationFailed, PreparationMode, Prepared, PrepareOptions
 from traverse.prepare.prune import Pruner
+from traverse.prepare.tree import parse
 from traverse.prepare.walk import Walk
 
 # Raise this with any change that can alter the prepared text of some page.
 _REVISION = 1
 _PIECE = 4_096
-_SHADOW_ROOT = "template[shadowrootmode]"
-# XHTML may close these in their start tag. An HTML parser would take the rest of the page as their content.
-_SELF_CLOSED = re.compile(r"<(script|style|title|textarea|iframe)(\s[^<>]*)?/>")
 
 
 @cache
@@ -93,32 +89,6 @@ class Page:
                 message = f"used flat text, because conversion to Markdown raised {type(error).__name__}"
                 self._notices.append(Notice(Code.UNCLASSIFIED, message))
         return Converter(markup=False, links=False, base=None).walk(self._body), False
-
-
-def parse(html: str) -> LexborHTMLParser:
-    html = html.removeprefix("\ufeff")
-    if html.startswith("<?xml") or "www.w3.org/1999/xhtml" in html[:1000]:
-        html = _SELF_CLOSED.sub(r"<\1\2></\1>", html)
-    try:
-        markup = html.encode()
-    except UnicodeEncodeError:
-        markup = well_formed(html).encode()
-    check_markup(markup)
-    tree = LexborHTMLParser(markup, options=LexborDocumentOptions.WO_EVENTS)
-    if b"shadowrootmode" in markup:
-        _open_shadow_roots(tree)
-    return tree
-
-
-def _open_shadow_roots(tree: LexborHTMLParser) -> None:
-    """A browser shows these templates' content without running any script."""
-    pending = tree.css(_SHADOW_ROOT)
-    while pending:
-        template = pending.pop()
-        for fragment in template.template_fragments()[:1]:
-            pending += fragment.css(_SHADOW_ROOT)
-            for child in list(fragment.iter(include_text=True)):
-                template.insert_before(child, move=True)
 
 
 def _base(tree: LexborHTMLParser, url: str | None) -> str | None:

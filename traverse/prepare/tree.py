@@ -1,0 +1,38 @@
+"""HTML to a tree, as a browser would build it."""
+
+import re
+
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+
+from traverse.prepare.markup import check_markup
+from traverse.prepare.metadata import well_formed
+
+_SHADOW_ROOT = "template[shadowrootmode]"
+# XHTML may close these in their start tag. An HTML parser would take the rest of the page as their content.
+_SELF_CLOSED = re.compile(r"<(script|style|title|textarea|iframe)(\s[^<>]*)?/>")
+
+
+def parse(html: str) -> LexborHTMLParser:
+    html = html.removeprefix("\ufeff")
+    if html.startswith("<?xml") or "www.w3.org/1999/xhtml" in html[:1000]:
+        html = _SELF_CLOSED.sub(r"<\1\2></\1>", html)
+    try:
+        markup = html.encode()
+    except UnicodeEncodeError:
+        markup = well_formed(html).encode()
+    check_markup(markup)
+    tree = LexborHTMLParser(markup, options=LexborDocumentOptions.WO_EVENTS)
+    if b"shadowrootmode" in markup:
+        _open_shadow_roots(tree)
+    return tree
+
+
+def _open_shadow_roots(tree: LexborHTMLParser) -> None:
+    """A browser shows these templates' content without running any script."""
+    pending = tree.css(_SHADOW_ROOT)
+    while pending:
+        template = pending.pop()
+        for fragment in template.template_fragments()[:1]:
+            pending += fragment.css(_SHADOW_ROOT)
+            for child in list(fragment.iter(include_text=True)):
+                template.insert_before(child, move=True)
