@@ -19,7 +19,7 @@ def connect(server):
 
     def connect(environ=None, **keys):
         config = ProviderConfig.model_validate({"type": "openai-compatible", "model": "tiny", **keys})
-        providers.append(build_provider(config, {"OPENAI_BASE_URL": server.url, **(environ or {})}))
+        providers.append(build_provider(config, server.environ | (environ or {})))
         return providers[-1]
 
     yield connect

@@ -7,6 +7,7 @@ from traverse.errors import InvalidJob, Misconfigured
 from traverse.providers import prompt
 from traverse.providers.config import ProviderConfig
 from traverse.providers.endpoint import read_endpoint, read_proxy
+from traverse.providers.openai_common import VARIABLES
 from traverse.providers.registry import account, build_provider, fingerprint
 
 MODEL = {"type": "openai-compatible", "model": "m"}
@@ -103,7 +104,9 @@ def test_a_bad_environment_names_its_remedy(environ, message):
 def test_the_standard_proxy_variables_apply(url, proxied):
     environ = {"HTTPS_PROXY": "proxy.example:3128", "no_proxy": ".corp.example, 10.0.0.0/8"}
 
-    assert read_proxy(environ, read_endpoint({}, "OPENAI", url)) == ("http://proxy.example:3128" if proxied else None)
+    assert read_proxy(environ, read_endpoint({"OPENAI_BASE_URL": url}, VARIABLES)) == (
+        "http://proxy.example:3128" if proxied else None
+    )
 
 
 def test_the_fingerprint_changes_with_whatever_can_change_an_answer():

@@ -1,49 +1,15 @@
 import json
-import time
-from pathlib import Path
 
 import pytest
 
+from tests.providers.outcomes import ITEM, ONE, failure_of, flags, outcome
 from tests.support.model_server import TOOL, Reply, completion, tool_call
-from traverse.providers.protocol import ProviderError, Request
 
-CASES = [json.loads(line) for line in Path(__file__).with_name("answers.jsonl").read_text().splitlines()]
-ITEM = {"fieldPath": "price", "excerpt": "Price: $45", "value": 45}
-ONE = json.dumps({"proposals": [ITEM]})
 KEY = "test-key-0123456789abcdef"
-FLAGS = {"truncated": "output-truncated", "missingToolCall": "missing-tool-call", "unusable": "unusable-answer"}
-
-
-def outcome(answer):
-    return "+".join(name for flag, name in FLAGS.items() if answer.get(flag)) or "answered"
 
 
 def said(finish_reason="stop", **message):
     return Reply(body=completion(message, finish_reason=finish_reason))
-
-
-def failure_of(call, *arguments, **keys):
-    with pytest.raises(ProviderError) as caught:
-        call(*arguments, **keys)
-    return caught.value.failure
-
-
-@pytest.mark.parametrize("mode", ["json-schema", "forced-tool", "optional-tool"])
-@pytest.mark.parametrize("case", [case for case in CASES if case["api"] == "openai"], ids=lambda case: case["name"])
-def test_each_field_case_has_its_outcome_after_one_request(ask, server, case, mode):
-    reply = Reply(case["status"], case["headers"], case["body"])
-    if case["expected"].startswith("failure"):
-        failure = failure_of(ask, reply, answerMode=mode)
-        assert f"failure:{failure.kind}:{str(failure.retryable).lower()}" == case["expected"]
-        assert failure.retry_after == case.get("retryAfterSeconds")
-    else:
-        answer = ask(reply, answerMode=mode)
-        assert outcome(answer) in [case["expected"], *case.get("alsoAcceptable", [])]
-        if "proposalCount" in case:
-            assert len(answer["proposals"]) == case["proposalCount"]
-        if "totalTokens" in case:
-            assert answer["raw"]["tokensUsed"] == case["totalTokens"]
-    assert len(server.requests) == 1
 
 
 @pytest.mark.parametrize(
@@ -115,17 +81,7 @@ def test_usage_counts_each_token_once_or_is_left_unknown(ask, usage, expected):
 
 
 @pytest.mark.parametrize(
-    ("reported", "expected"),
-    [("tiny-2", ("tiny-2", "provider-reported")), ("/m/a b.gguf", ("tiny", "configured")), (7, ("tiny", "configured"))],
-)
-def test_the_reported_model_is_recorded_if_an_envelope_can_carry_it(ask, reported, expected):
-    raw = ask(Reply(body=completion({"content": ONE}, model=reported)))["raw"]
-
-    assert (raw["model"], raw["modelSource"]) == expected
-
-
-@pytest.mark.parametrize(
-    ("reply", "kind", "flags"),
+    ("reply", "kind", "expected"),
     [
         (Reply(429), "rate-limit", "retryable throttled unbilled"),
         (Reply(429, body={"error": {"code": "project_spend_limit_exceeded"}}), "rate-limit", "refused unbilled"),
@@ -147,34 +103,16 @@ def test_the_reported_model_is_recorded_if_an_envelope_can_carry_it(ask, reporte
         (Reply(0), "unavailable", "retryable"),
     ],
 )
-def test_a_failure_says_whether_to_retry_and_what_it_cost(ask, server, reply, kind, flags):
+def test_a_failure_says_whether_to_retry_and_what_it_cost(ask, server, reply, kind, expected):
     failure = failure_of(ask, reply)
 
     assert failure.kind == kind
-    assert [
-        name for name in ("retryable", "throttled", "refused", "unbilled") if getattr(failure, name)
-    ] == flags.split()
+    assert flags(failure) == expected
     assert len(server.requests) == 1
 
 
 def test_the_more_exact_retry_delay_wins(ask):
     assert failure_of(ask, Reply(429, {"retry-after": "2", "retry-after-ms": "1500"})).retry_after == 1.5
-
-
-def test_a_server_that_is_down_cost_nothing(server, ask):
-    server.shutdown()
-    server.server_close()
-    failure = failure_of(ask, [])
-
-    assert (failure.kind, failure.retryable, failure.unbilled) == ("unavailable", True, True)
-    assert "OPENAI_BASE_URL" in failure.message
-
-
-def test_a_call_that_ran_out_of_time_may_have_been_billed(server, connect):
-    server.answer = lambda chunk: time.sleep(30) or []
-    failure = failure_of(connect(timeoutMs=500).extract, Request("a", "text", [{"path": "a", "type": "string"}]))
-
-    assert (failure.kind, failure.retryable, failure.unbilled) == ("timeout", True, False)
 
 
 def test_a_key_that_the_server_repeats_is_kept_nowhere(ask):

@@ -1,7 +1,7 @@
-"""A stand-in for a Chat Completions server, on loopback.
+"""A stand-in for a model server, on loopback. It speaks all four APIs, each at its own path.
 
 with ModelServer(answer=lambda chunk: [{"fieldPath": "sku", "excerpt": "SKU: A1", "value": "A1"}]) as server:
-    environ = {"OPENAI_BASE_URL": server.url}
+    environ = {"OPENAI_BASE_URL": server.url}  # or server.environ, for every provider type
 """
 
 import json
@@ -10,8 +10,11 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
 from socketserver import StreamRequestHandler, ThreadingTCPServer
+from urllib.parse import unquote
 
-TOOL = "submit_extraction_proposals"
+from tests.support.model_apis import APIS, TOOL, completion, tool_call
+
+__all__ = ["TOOL", "ModelServer", "Recorded", "Reply", "chunk_text", "completion", "tool_call"]
 
 
 @dataclass
@@ -33,24 +36,22 @@ class Recorded:
     def chunk(self):
         return chunk_text(self)
 
+    @property
+    def api(self):
+        """None for a path that no API has."""
+        return next((api for api in APIS.values() if self.path.partition("?")[0].endswith(api.path)), None)
+
+    @property
+    def model(self):
+        return self.body.get("model") or unquote(self.path.partition(":generateContent")[0].rpartition("/")[2])
+
 
 def chunk_text(request):
     """The chunk in a recorded request or a request's body, without the tags around it."""
     body = request.body if isinstance(request, Recorded) else request
-    return body["messages"][-1]["content"].partition("\n")[2].rpartition("\n")[0]
-
-
-def completion(message, *, finish_reason="stop", model="stand-in", usage=(100, 20)):
-    """The body of a reply with this assistant message. `usage` is input and output tokens, or None."""
-    choice = {"index": 0, "message": {"role": "assistant", "content": None, **message}, "finish_reason": finish_reason}
-    body = {"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": model, "choices": [choice]}
-    if usage:
-        body["usage"] = {"prompt_tokens": usage[0], "completion_tokens": usage[1], "total_tokens": sum(usage)}
-    return body
-
-
-def tool_call(arguments, name=TOOL):
-    return {"id": "call_1", "type": "function", "function": {"name": name, "arguments": arguments}}
+    last = (body.get("messages") or body.get("input") or body["contents"])[-1]
+    page = last["parts"][0]["text"] if "parts" in last else last["content"]
+    return page.partition("\n")[2].rpartition("\n")[0]
 
 
 class ModelServer(ThreadingTCPServer):
@@ -66,7 +67,9 @@ class ModelServer(ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.answer = answer
         self.usage = usage
-        self.url = f"http://127.0.0.1:{self.server_address[1]}/v1"
+        self.origin = f"http://127.0.0.1:{self.server_address[1]}"
+        self.url = f"{self.origin}/v1"
+        self.environ = {"OPENAI_BASE_URL": self.url, "ANTHROPIC_BASE_URL": self.origin, "GEMINI_BASE_URL": self.origin}
         self.requests = []
         self.connections = []
         self._errors = []
@@ -86,6 +89,8 @@ class ModelServer(ThreadingTCPServer):
 
     def reply_to(self, request):
         self.requests.append(request)
+        if not request.api:
+            return Reply(404)
         try:
             answer = self.answer(request.chunk)
         except Exception as error:
@@ -93,9 +98,9 @@ class ModelServer(ThreadingTCPServer):
             return Reply(500)
         if isinstance(answer, Reply):
             return answer
-        arguments = json.dumps({"proposals": answer})
-        message = {"tool_calls": [tool_call(arguments)]} if "tools" in request.body else {"content": arguments}
-        return Reply(body=completion(message, model=request.body["model"], usage=self.usage))
+        arguments = {"proposals": answer}
+        said = {"calls": [arguments]} if "tools" in request.body else {"text": json.dumps(arguments)}
+        return Reply(body=request.api.reply(**said, model=request.model, usage=self.usage))
 
 
 class _Handler(StreamRequestHandler):

@@ -1,6 +1,6 @@
 """A job's `provider` block."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
@@ -14,30 +14,46 @@ from traverse.errors import InvalidJob
 from traverse.providers.rules.rule import Rules
 
 RULES = "rules"
+OPENAI = "openai"
 OPENAI_COMPATIBLE = "openai-compatible"
+ANTHROPIC = "anthropic"
+GEMINI = "gemini"
 
 _SPEND_KEYS = {"model", "prices", "requests_per_minute", "tokens_per_minute", "max_output_tokens"}
 _MODEL_KEYS = _SPEND_KEYS | {"temperature", "answer_mode", "parameters", "timeout_ms"}
 _CUSTOM_KEYS = _SPEND_KEYS | {"options"}
-_KEYS = {RULES: {"rules", "timeout_ms"}, OPENAI_COMPATIBLE: _MODEL_KEYS | {"output_cap_parameter"}}
+_KEYS = {
+    RULES: {"rules", "timeout_ms"},
+    OPENAI: _MODEL_KEYS,
+    OPENAI_COMPATIBLE: _MODEL_KEYS | {"output_cap_parameter"},
+    ANTHROPIC: _MODEL_KEYS,
+    GEMINI: _MODEL_KEYS,
+}
 
 # Request parameters that would defeat the budget or the parser, as each API and server spells them.
 _FORBIDDEN = {
     plain(name): reason
     for reason, names in {
-        "set the provider's model instead": "model models",
+        "set the provider's model instead": "model models fallbacks",
         "set maxOutputTokens instead": "max_tokens max_completion_tokens max_output_tokens max_new_tokens "
-        "n_predict num_predict",
+        "max_tokens_to_sample n_predict num_predict",
         "set the provider's temperature instead": "temperature",
         "set answerMode instead": "tools tool_choice tool_config parallel_tool_calls functions function_call "
-        "response_format json_schema grammar guided_json structured_outputs",
-        "put instructions in task.guidance instead": "messages input contents system system_instruction instructions",
-        "the budget pays for one answer a call": "n n_cmpl best_of candidate_count prediction",
-        "the budget cannot bound what it adds to a call": "web_search_options plugins",
-        "replies are read whole": "stream stream_options stop stop_sequences",
+        "format output_format response_format response_mime_type response_schema response_json_schema json_schema "
+        "grammar guided_json guided_regex guided_choice guided_grammar structured_outputs modalities "
+        "response_modalities",
+        "put instructions in task.guidance instead": "messages input contents prompt system system_instruction "
+        "instructions",
+        "the budget pays for one answer a call": "n n_cmpl best_of candidate_count num_return_sequences "
+        "prediction prewarm",
+        "the budget cannot bound what it adds to a call": "web_search_options plugins mcp_servers container "
+        "previous_response_id conversation context_management cached_content continuation_token",
+        "replies are read whole": "stream stream_options stop stop_sequences background",
     }.items()
     for name in names.split()
 }
+# Groups that hold the cap or the format. A job's settings join those that are already there.
+_GROUPS = {"generationconfig", "outputconfig", "text"}
 
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _Count = Annotated[int, Field(gt=0, lt=2**31)]
@@ -83,13 +99,14 @@ class ProviderConfig(Block):
     @field_validator("parameters")
     @classmethod
     def _harmless(cls, parameters: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        # Gateways and some APIs nest their settings one level down.
-        nested = [name for value in parameters.values() if isinstance(value, dict) for name in value]
-        names = [*parameters, *nested]
+        names = list(_keys_within(parameters))
         refuse_secrets(names, addresses=True)
         for name in names:
             if reason := _FORBIDDEN.get(plain(name)):
                 raise ValueError(f"{name!r} is not allowed in parameters: {reason}")
+        for name, value in parameters.items():
+            if plain(name) in _GROUPS and not isinstance(value, dict):
+                raise ValueError(f"{name!r} is a group of settings: write it as `{name}: {{NAME: VALUE}}`")
         canonical.dumps(parameters)
         return parameters
 
@@ -125,3 +142,13 @@ class ProviderConfig(Block):
                 raise InvalidJob(
                     f"provider.rules has {path!r}, which is not in targetSchema: {suggest(path, declared)}"
                 )
+
+
+def _keys_within(value: JsonValue) -> Iterator[str]:
+    """At any depth, as APIs and gateways nest their settings."""
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _keys_within(item)

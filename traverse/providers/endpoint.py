@@ -12,8 +12,27 @@ from traverse.errors import Misconfigured
 
 _SECRET_PARAMETER = re.compile("key|token|secret|pass|sig|auth|code|credential", re.IGNORECASE)
 _HEADER_VALUE = re.compile(r"[!#-&(-~]*")
+_HEADER_LINE = re.compile(r"([\w-]+)\s*:\s*([ -~]*)", re.ASCII)
+_FRAMING_HEADERS = {"content-length", "content-type", "transfer-encoding"}
 # APIs quote a refused key with its middle starred out.
 _KEY_LIKE = r"\bsk-[\w*.-]{6,}"
+
+
+@dataclass(frozen=True, slots=True)
+class Variables:
+    """The variables of one vendor. Of several, the first that is set counts, as in the vendor's SDK."""
+
+    # A remedy names `<prefix>_API_KEY` or `<prefix>_BASE_URL` while none is set.
+    prefix: str
+    default_url: str
+    keys: tuple[str, ...]
+    urls: tuple[str, ...]
+
+    def key_name(self, environ: Mapping[str, str]) -> str:
+        return next((name for name in self.keys if environ.get(name, "").strip()), f"{self.prefix}_API_KEY")
+
+    def url_name(self, environ: Mapping[str, str]) -> str:
+        return next((name for name in self.urls if environ.get(name, "").strip()), f"{self.prefix}_BASE_URL")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,8 +43,10 @@ class Endpoint:
     query: str = field(repr=False)
 
     def url(self, suffix: str) -> str:
-        # People paste the whole address of the call as often as its base.
-        return self.origin + self.path.removesuffix(suffix) + suffix + (self.query and "?" + self.query)
+        # People paste the whole address of the call, or a part of it, as often as its base.
+        pasted = (suffix.rsplit("/", cut)[0] for cut in range(suffix.count("/") + 1))
+        base = self.path.removesuffix(next(part for part in pasted if self.path.endswith(part)))
+        return self.origin + base + suffix + (self.query and "?" + self.query)
 
     @property
     def public_name(self) -> str:
@@ -34,18 +55,36 @@ class Endpoint:
         return self.origin + self.path + (query and "?" + query)
 
 
-def read_endpoint(environ: Mapping[str, str], variables: str, default: str) -> Endpoint:
+@dataclass(frozen=True, slots=True)
+class Access:
+    """The key, which may be empty, and the variables that a message about it or the endpoint should name."""
+
+    key: str = field(repr=False)
+    key_name: str
+    url_name: str
+
+
+def read_access(environ: Mapping[str, str], variables: Variables) -> Access:
+    key_name, url_name = variables.key_name(environ), variables.url_name(environ)
+    key, host = read_header_value(environ, key_name), read_endpoint(environ, variables).host
+    if not key and host == read_endpoint({}, variables).host:
+        raise Misconfigured(f"{key_name} is not set: set it to your key, or set {url_name} to a server that needs none")
+    return Access(key, key_name, url_name)
+
+
+def read_endpoint(environ: Mapping[str, str], variables: Variables) -> Endpoint:
     """No message quotes the URL, which may hold a secret."""
-    name = f"{variables}_BASE_URL"
-    text = environ.get(name, "").strip() or default
+    name = variables.url_name(environ)
+    text = environ.get(name, "").strip() or variables.default_url
     if not text.lower().startswith(("http://", "https://")):
-        raise Misconfigured(f"{name} must start with http:// or https://, as in http://localhost:11434/v1")
+        raise Misconfigured(f"{name} must start with http:// or https://, as in {variables.default_url}")
     try:
         url = parse_url(text)
     except ValueError:
         raise Misconfigured(f"{name} is not a valid URL: check its host and port") from None
     if url["username"] or url["password"]:
-        raise Misconfigured(f"{name} holds a user name or password: remove it, and put the key in {variables}_API_KEY")
+        key_name = variables.key_name(environ)
+        raise Misconfigured(f"{name} holds a user name or password: remove it, and put the key in {key_name}")
     return Endpoint(url["origin"], url["hostname"], url["pathname"].rstrip("/"), url["search"][1:])
 
 
@@ -57,6 +96,19 @@ def read_header_value(environ: Mapping[str, str], name: str) -> str:
             f"{name} holds a space, a quotation mark or a non-ASCII character: set it to the bare value"
         )
     return value
+
+
+def read_header_lines(environ: Mapping[str, str], name: str) -> dict[str, str]:
+    """A variable with one `Name: value` a line."""
+    headers = {}
+    for line in filter(None, map(str.strip, environ.get(name, "").splitlines())):
+        header = _HEADER_LINE.fullmatch(line)
+        if not header or header[1].lower() in _FRAMING_HEADERS:
+            raise Misconfigured(
+                f"{name} must hold one `Name: value` a line, in ASCII, and none that describes the body"
+            )
+        headers[header[1].lower()] = header[2]
+    return headers
 
 
 def read_proxy(environ: Mapping[str, str], endpoint: Endpoint) -> str | None:
@@ -87,9 +139,11 @@ def _covers(entry: str, host: str) -> bool:
 class Redactor:
     """Takes the secrets out of what an API says, as some repeat the request."""
 
-    def __init__(self, key: str, endpoint: Endpoint) -> None:
+    def __init__(self, headers: Mapping[str, str], endpoint: Endpoint) -> None:
+        # The last word leaves out a scheme, such as `Bearer`.
+        in_headers = [value.rpartition(" ")[2] for name, value in headers.items() if _SECRET_PARAMETER.search(name)]
         in_query = [value for name, value in parse_qsl(endpoint.query) if _SECRET_PARAMETER.search(name)]
-        self._secrets = [secret for secret in (key, *in_query) if secret]
+        self._secrets = [secret for secret in (*in_headers, *in_query) if secret]
         # A placeholder such as `x` is no reason to take apart every word that holds it.
         patterns = [re.escape(secret) if len(secret) >= 8 else rf"\b{re.escape(secret)}\b" for secret in self._secrets]
         self._pattern = re.compile("|".join([*patterns, _KEY_LIKE]))

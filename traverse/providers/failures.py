@@ -1,10 +1,11 @@
-"""What an API's error means. Status, type and code decide; wording never does."""
+"""What an API's error means. Status, type and code decide. Wording counts only where a vendor gives nothing else."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from traverse.http import retry_after
+from traverse.providers.endpoint import Access
 from traverse.providers.protocol import Failure, FailureKind
 
 _MILLISECONDS = re.compile(r"[0-9]{1,12}(?:\.[0-9]+)?")
@@ -26,9 +27,8 @@ class ApiError:
     retry_after: float | None = None
 
 
-def classify(error: ApiError, headers: Mapping[str, str], variables: str) -> Failure:
-    """`variables` is the prefix of the environment variables that a remedy names, such as `OPENAI`."""
-    failure = _by_status(error, variables)
+def classify(error: ApiError, headers: Mapping[str, str], access: Access) -> Failure:
+    failure = _by_status(error, access)
     if not failure.refused and (advice := headers.get("x-should-retry")) in ("true", "false"):
         failure = replace(failure, retryable=advice == "true", throttled=failure.throttled and advice == "true")
     return replace(
@@ -41,19 +41,20 @@ def classify(error: ApiError, headers: Mapping[str, str], variables: str) -> Fai
     )
 
 
-def _by_status(error: ApiError, variables: str) -> Failure:
+def _by_status(error: ApiError, access: Access) -> Failure:
     status = error.status
     if error.exhausted or status == 402:
-        return Failure(FailureKind.RATE_LIMIT, False, "the account's quota is spent: add credit", refused=True)
+        message = "the account's quota is spent: add credit, or wait until it is renewed"
+        return Failure(FailureKind.RATE_LIMIT, False, message, refused=True)
     if status in (401, 403):
-        message = f"the model API refused the key: check {variables}_API_KEY"
+        message = f"the model API refused the key: check {access.key_name}"
         return Failure(FailureKind.AUTHENTICATION, False, message, refused=True)
     if status == 429:
         return Failure(FailureKind.RATE_LIMIT, True, "the model API's rate limit was reached", throttled=True)
     if status in (408, 504, 524):
         return Failure(FailureKind.TIMEOUT, True, "the model API ran out of time")
     if status in (404, 405, 501) or 300 <= status < 400:
-        message = f"no such model or API: check the job's model, and that {variables}_BASE_URL has the right path"
+        message = f"no such model or API: check the job's model, and that {access.url_name} has the right path"
         return Failure(FailureKind.INVALID_REQUEST, False, message, refused=True)
     if status == 409 or status >= 500:
         return Failure(FailureKind.UNAVAILABLE, True, "the model API is unavailable", throttled=status in (503, 529))

@@ -2,45 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 import msgspec
 
-from traverse.errors import Misconfigured
 from traverse.http import BodyTooLarge, HttpError, HttpTimeout, Pool
 from traverse.identity import is_identity
 from traverse.providers.config import AnswerMode, ProviderConfig
-from traverse.providers.endpoint import Endpoint, Redactor, read_endpoint, read_header_value, read_proxy
+from traverse.providers.endpoint import Redactor, read_access, read_endpoint, read_proxy
 from traverse.providers.failures import ApiError, classify
 from traverse.providers.parser import Completion, parse_json, to_answer
-from traverse.providers.prompt import Prompt, page_message, prompt_for
+from traverse.providers.prompt import page_message, prompt_for
 from traverse.providers.protocol import Answer, Failure, FailureKind, ProviderError, Raw, Request
+from traverse.providers.wire import WireFormat
 
 _MAX_REPLY_BYTES = 8 * 2**20
 _MAX_DIAGNOSTIC = 400
-
-
-class WireFormat(Protocol):
-    """One API's spelling of a call and its reply. It holds no state and no policy."""
-
-    # The prefix of its `_API_KEY` and `_BASE_URL`.
-    variables: str
-    default_base_url: str
-    default_mode: AnswerMode
-
-    def url(self, endpoint: Endpoint, config: ProviderConfig) -> str: ...
-
-    def headers(self, key: str, environ: Mapping[str, str]) -> dict[str, str]: ...
-
-    def body(
-        self, endpoint: Endpoint, config: ProviderConfig, mode: AnswerMode, prompt: Prompt, page: str
-    ) -> dict[str, Any]: ...
-
-    def error(self, status: int, reply: Mapping[str, Any]) -> ApiError | None:
-        """The error that a reply describes, whatever its status."""
-
-    def completion(self, reply: Mapping[str, Any]) -> Completion | None:
-        """None if this is not a reply of this API at all."""
 
 
 class Calls:
@@ -48,7 +25,7 @@ class Calls:
 
     def __init__(self, wire: WireFormat, config: ProviderConfig, environ: Mapping[str, str]) -> None:
         self._wire, self._config = wire, config
-        self.endpoint = read_endpoint(environ, wire.variables, wire.default_base_url)
+        self.endpoint = read_endpoint(environ, wire.variables)
         self._mode = config.answer_mode or wire.default_mode
 
     def body(self, request: Request) -> bytes:
@@ -69,15 +46,11 @@ class ModelProvider:
         self._wire, self._config = wire, config
         self._calls = Calls(wire, config, environ)
         endpoint = self._calls.endpoint
-        key = read_header_value(environ, f"{wire.variables}_API_KEY")
-        if not key and endpoint.host == read_endpoint({}, wire.variables, wire.default_base_url).host:
-            raise Misconfigured(
-                f"{wire.variables}_API_KEY is not set: set it to your key, "
-                f"or set {wire.variables}_BASE_URL to a server that needs none"
-            )
+        self._access = read_access(environ, wire.variables)
         self._url = wire.url(endpoint, config)
-        self._headers = {"content-type": "application/json", "user-agent": "traverse", **wire.headers(key, environ)}
-        self._redact = Redactor(key, endpoint)
+        headers = {"content-type": "application/json", "user-agent": "traverse", **wire.headers(self._access, environ)}
+        self._headers = {name: value for name, value in headers.items() if value}
+        self._redact = Redactor(self._headers, endpoint)
         self._pool = Pool(proxy=read_proxy(environ, endpoint))
 
     def extract(self, request: Request, /) -> Answer:
@@ -86,15 +59,17 @@ class ModelProvider:
         # Some gateways wrap their error in a list.
         reply = parsed[0] if isinstance(parsed, list) and parsed else parsed
         reply = reply if isinstance(reply, dict) else {}
-        error = self._wire.error(status, reply)
+        error, completion = self._wire.error(status, reply), self._wire.completion(reply)
         if error or not 200 <= status < 300:
             error = error or ApiError(status, text)
             code = error.code and self._diagnostic(error.code)
             error = replace(error, message=self._diagnostic(error.message), code=code)
-            raise ProviderError(classify(error, headers, self._wire.variables))
-        completion = self._wire.completion(reply)
+            failure = classify(error, headers, self._access)
+            # A call that failed part way reports what it used, and the budget must count it.
+            used = completion is not None and completion.tokens
+            raise ProviderError(replace(failure, unbilled=False, throttled=False) if used else failure)
         if completion is None:
-            message = f"the reply is not a model's: check {self._wire.variables}_BASE_URL ({self._diagnostic(text)})"
+            message = f"the reply is not a model's: check {self._access.url_name} ({self._diagnostic(text)})"
             raise ProviderError(Failure(FailureKind.UNAVAILABLE, True, message))
         answer = to_answer(completion, self.name)
         answer["raw"] = self._raw(completion, text)
@@ -122,7 +97,7 @@ class ModelProvider:
             message = f"no reply from {origin} within {seconds:g} s: if the model is slow, raise provider.timeoutMs"
             failure = Failure(FailureKind.TIMEOUT, True, message)
         except HttpError as error:
-            message = f"no reply from {origin} ({error}): check the server and {self._wire.variables}_BASE_URL"
+            message = f"no reply from {origin} ({error}): check the server and {self._access.url_name}"
             failure = Failure(FailureKind.UNAVAILABLE, True, message)
         raise ProviderError(replace(failure, unbilled=not sent))
 

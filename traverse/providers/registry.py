@@ -1,7 +1,10 @@
 """From a job's `provider` block to a provider, and to what the queue must know of it without calling it."""
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
 from copy import deepcopy
+from functools import lru_cache
 from importlib.metadata import entry_points
 
 from traverse import canonical
@@ -9,15 +12,25 @@ from traverse.blocks import suggest
 from traverse.errors import InvalidJob, Misconfigured, TraverseError
 from traverse.identity import is_identity
 from traverse.providers.chat_completions import ChatCompletions
-from traverse.providers.config import OPENAI_COMPATIBLE, RULES, AnswerMode, ProviderConfig
-from traverse.providers.model import Calls, ModelProvider, WireFormat
+from traverse.providers.config import ANTHROPIC, GEMINI, OPENAI, OPENAI_COMPATIBLE, RULES, AnswerMode, ProviderConfig
+from traverse.providers.endpoint import read_access
+from traverse.providers.generate_content import GenerateContent
+from traverse.providers.messages import Messages
+from traverse.providers.model import Calls, ModelProvider
 from traverse.providers.prompt import TOOL_DESCRIPTION, page_message, prompt_for
 from traverse.providers.protocol import Provider, Request
+from traverse.providers.responses import Responses
 from traverse.providers.rules.provider import RULES_VERSION, RulesProvider
+from traverse.providers.wire import WireFormat
 
 ENTRY_POINTS = "traverse.providers"
 
-_WIRE_FORMATS: dict[str, WireFormat] = {OPENAI_COMPATIBLE: ChatCompletions()}
+_WIRE_FORMATS: dict[str, WireFormat] = {
+    OPENAI: Responses(),
+    OPENAI_COMPATIBLE: ChatCompletions(),
+    ANTHROPIC: Messages(),
+    GEMINI: GenerateContent(),
+}
 # What a server adds to a request: role markers, a chat template's preamble, its own instructions for tools.
 _FRAMING_TOKENS = 1024
 
@@ -58,11 +71,12 @@ def is_built_in(provider_type: str) -> bool:
 
 def usable_types(environ: Mapping[str, str]) -> list[str]:
     """The model APIs that this environment has a key or a server for."""
-    return [
-        name
-        for name, wire in _WIRE_FORMATS.items()
-        if environ.get(f"{wire.variables}_API_KEY") or environ.get(f"{wire.variables}_BASE_URL")
-    ]
+    usable = []
+    for name, wire in _WIRE_FORMATS.items():
+        with suppress(Misconfigured):
+            read_access(environ, wire.variables)
+            usable.append(name)
+    return usable
 
 
 def fingerprint(config: ProviderConfig, environ: Mapping[str, str]) -> str:
@@ -71,7 +85,8 @@ def fingerprint(config: ProviderConfig, environ: Mapping[str, str]) -> str:
         # The order of a body's keys matters in the answer schema, but not in the parameters.
         calls = Calls(wire, config.model_copy(update={"parameters": {}}), environ)
         bodies = [calls.body(probe).decode() for probe in _PROBES]
-        return canonical.digest([config.type, calls.endpoint.public_name, bodies, config.parameters])
+        # Gemini's model is in the URL and not in the body.
+        return canonical.digest([config.type, calls.endpoint.public_name, config.model, bodies, config.parameters])
     if config.type == RULES:
         rules = {
             path: [rule.model_dump(exclude_defaults=True) for rule in rules] for path, rules in config.rules.items()
@@ -92,7 +107,8 @@ def token_bounds(config: ProviderConfig, request: Request) -> tuple[int, int]:
     if config.type == RULES:
         return 0, 0
     prompt = prompt_for(request, by_tool=_by_tool(config))
-    sent = prompt.instruction_bytes + prompt.schema_bytes + len(page_message(request.content).encode())
+    schema_bytes = max(prompt.schema_bytes, _dialect_bytes(config.type, json.dumps(prompt.answer_schema)))
+    sent = prompt.instruction_bytes + schema_bytes + len(page_message(request.content).encode())
     extra = len(canonical.dumps(config.parameters).encode()) if config.parameters else 0
     return sent + extra + len(TOOL_DESCRIPTION) + _FRAMING_TOKENS, config.max_output_tokens
 
@@ -105,6 +121,13 @@ def likely_tokens(config: ProviderConfig, request: Request) -> int:
     page = len(request.content.encode(errors="replace"))
     # Prose takes about four bytes a token and Markdown with links three. Most of the schema's bytes are indentation.
     return prompt.instruction_bytes // 4 + prompt.schema_bytes // 12 + page // 3
+
+
+@lru_cache(maxsize=128)
+def _dialect_bytes(provider_type: str, schema: str) -> int:
+    """An API's own form of the answer schema can be the longer one."""
+    wire = _WIRE_FORMATS.get(provider_type)
+    return len(json.dumps(wire.dialect(json.loads(schema)), indent=4)) if wire else 0
 
 
 def _by_tool(config: ProviderConfig) -> bool:
