@@ -23,9 +23,10 @@ provider:
     title: {pattern: '^# (.+)$'}
     "offers[].price": {label: Price}
 
-# For a model, replace the block above with this one. Set OPENAI_API_KEY, or for a local server OPENAI_BASE_URL.
+# For a model, replace the block above with this one, and set OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY.
+# For a local server, such as Ollama, the type is openai-compatible and the variable is OPENAI_BASE_URL.
 # provider:
-#   type: openai-compatible
+#   type: openai                          # or anthropic, gemini, openai-compatible
 #   model: NAME
 #   prices: {input: 0.40, output: 1.60}   # per million tokens
 
