@@ -8,14 +8,16 @@ from traverse.fetch.scope import Scope
 from traverse.fetch.sitemaps import Sitemap, parse_sitemap
 from traverse.fetch.snapshot import Snapshot
 from traverse.prepare.content import prepare
+from traverse.prepare.documents import installed_extractors
 from traverse.prepare.prepared import Prepared, PrepareOptions
 
 
 def prepare_snapshot(snapshot: Snapshot, options: PrepareOptions) -> Prepared:
-    content = snapshot.data if snapshot.is_binary else snapshot.body
+    if snapshot.is_binary:
+        return prepare(snapshot.data, snapshot.content_type, options, **installed_extractors())
     url = snapshot.url if urls.normalize(snapshot.url) else None
     # Embedded state never reaches an envelope, so it need not cross back.
-    return replace(prepare(content, snapshot.content_type, options, url=url), embedded_state=None)
+    return replace(prepare(snapshot.body, snapshot.content_type, options, url=url), embedded_state=None)
 
 
 def find_links(snapshot: Snapshot, scope: Scope, is_sitemap: bool) -> tuple[Sitemap, list[str], list[str]]:

@@ -10,6 +10,7 @@ from tasks.isolation import ChildFailed
 from tasks.records import Dropped, Outline, Prepared, Unit
 from tasks.runs import Spend, Status
 from tasks.runtime import Context, Done
+from traverse.prepare.documents import MissingExtractor
 from traverse.prepare.prepared import PreparationFailed
 from traverse.providers.registry import token_bounds
 
@@ -25,7 +26,7 @@ def prepare(context: Context, unit: Unit) -> Done:
         context.archive.blobs.delete([keys.latest_snapshot(page.url)])
         return Done(Dropped(Status.FAILED, "snapshot-damaged", str(error), retry=True, refetch=True))
     except PreparationFailed as error:
-        return Done(Dropped(Status.FAILED, "preparation-failed", str(error)))
+        return Done(Dropped(Status.FAILED, "preparation-failed", str(error), retry=isinstance(error, MissingExtractor)))
     except ChildFailed as error:
         if not error.timed_out:
             raise

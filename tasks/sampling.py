@@ -7,10 +7,12 @@ from pathlib import Path
 
 from tasks import parsing
 from tasks.archive import Archive
-from tasks.job import Crawl, Job
+from tasks.job import Crawl, Extract, Fetch, Job
 from tasks.sources import Sources, read_file
+from traverse.errors import InvalidJob, TraverseError
 from traverse.fetch import urls
 from traverse.fetch.network import Network
+from traverse.fetch.outcomes import FetchError
 from traverse.fetch.scope import Scope
 from traverse.fetch.snapshot import Snapshot
 from traverse.fetch.source import Driver, FetchResult
@@ -28,6 +30,22 @@ class Sample:
     # How many pages the whole job has, and the most that it can have.
     likely_pages: float = 0
     most_pages: float = 0
+
+
+def prepare_source(source: str, fetch: Fetch, extract: Extract, network: Network) -> Prepared:
+    """Of one URL or file."""
+    read: Snapshot | FetchError | None
+    if urls.normalize(source):
+        result = Driver("live", None, network, None).fetch(fetch.source(source, ""))
+        read = result.snapshot or result.error
+    elif Path(source).is_file():
+        read = read_file(Path(source).absolute(), "", fetch.max_bytes)
+    else:
+        raise InvalidJob(f"{urls.redact(source)} is not a file, nor a URL that begins with http:// or https://")
+    if isinstance(read, FetchError):
+        raise TraverseError(f"{urls.redact(source)}: {read.message}")
+    assert read
+    return parsing.prepare_snapshot(read, extract.preparation)
 
 
 class Sampler:

@@ -9,7 +9,9 @@ __all__ = [
     "ArtifactStore",
     "Failure",
     "FailureKind",
+    "ImageTextExtractor",
     "InvalidJob",
+    "PdfTextExtractor",
     "Provider",
     "ProviderError",
     "Request",
@@ -21,6 +23,7 @@ __all__ = [
     "envelope",
     "extract",
     "fetch",
+    "installed_extractors",
     "resolve_artifact",
 ]
 
@@ -30,6 +33,7 @@ if TYPE_CHECKING:
     from traverse.configured import create_provider
     from traverse.errors import InvalidJob, TraverseError
     from traverse.extraction import extract
+    from traverse.prepare.documents import ImageTextExtractor, PdfTextExtractor, installed_extractors
     from traverse.providers.protocol import Answer, Failure, FailureKind, Provider, ProviderError, Request
     from traverse.result import Result
     from traverse.task import create_task
@@ -44,6 +48,9 @@ else:
             "create_provider": "traverse.configured",
             "create_task": "traverse.task",
             **dict.fromkeys(["ArtifactStore", "Resolution", "resolve_artifact"], "traverse.artifact"),
+            **dict.fromkeys(
+                ["ImageTextExtractor", "PdfTextExtractor", "installed_extractors"], "traverse.prepare.documents"
+            ),
             **dict.fromkeys(["InvalidJob", "TraverseError"], "traverse.errors"),
             **dict.fromkeys(
                 ["Answer", "Failure", "FailureKind", "Provider", "ProviderError", "Request"],

@@ -18,6 +18,7 @@ from traverse.guard import Call, ChunkState, Finish, Limits, Stop, decide
 from traverse.identity import carries_credential, is_identity, is_reference
 from traverse.notices import Code, Notice
 from traverse.prepare.content import check_options, prepare
+from traverse.prepare.documents import ImageTextExtractor, PdfTextExtractor
 from traverse.prepare.prepared import ContentType, PreparationFailed, Prepared, PrepareOptions
 from traverse.providers.protocol import Provider
 from traverse.result import Result
@@ -47,8 +48,8 @@ def extract(
     keep: Sequence[str] = (),
     drop: Sequence[str] = (),
     structured_data: bool = False,
-    pdf_text_extractor: Any = None,
-    image_text_extractor: Any = None,
+    pdf_text_extractor: PdfTextExtractor | None = None,
+    image_text_extractor: ImageTextExtractor | None = None,
     chunk_size: int = 12_000,
     chunk_overlap: int = 200,
     max_chunks: int = 40,

@@ -29,7 +29,9 @@ def test_the_public_names_are_pinned():
         "ArtifactStore",
         "Failure",
         "FailureKind",
+        "ImageTextExtractor",
         "InvalidJob",
+        "PdfTextExtractor",
         "Provider",
         "ProviderError",
         "Request",
@@ -41,6 +43,7 @@ def test_the_public_names_are_pinned():
         "envelope",
         "extract",
         "fetch",
+        "installed_extractors",
         "resolve_artifact",
     ]
     assert envelope.__all__ == [

@@ -1,10 +1,11 @@
 """Content of any type to prepared text and its chunks. HTML libraries are imported only for HTML."""
 
-from typing import NoReturn
+from dataclasses import replace
 
 from traverse import utf16
 from traverse.errors import InvalidJob
 from traverse.prepare.chunks import cap, windows
+from traverse.prepare.documents import Document, ImageTextExtractor, PdfTextExtractor, read_image, read_pdf
 from traverse.prepare.limits import check_text_length
 from traverse.prepare.prepared import (
     DEFAULT_OPTIONS,
@@ -27,12 +28,14 @@ def prepare(
     options: PrepareOptions = DEFAULT_OPTIONS,
     *,
     url: str | None = None,
-    pdf_text_extractor: object = None,
-    image_text_extractor: object = None,
+    pdf_text_extractor: PdfTextExtractor | None = None,
+    image_text_extractor: ImageTextExtractor | None = None,
 ) -> Prepared:
     """Raises only PreparationFailed. `url` is the page's address, against which links are made absolute."""
-    if content_type in ("pdf", "png", "jpeg"):
-        _missing_extractor(content_type)
+    if content_type == "pdf":
+        return _of_document(read_pdf(content, pdf_text_extractor), "pdf-text", options)
+    if content_type in ("png", "jpeg"):
+        return _of_document(read_image(content, image_text_extractor), "image-ocr", options)
     if not isinstance(content, str):
         raise PreparationFailed(f"{content_type} content must be a string; decode it first", unexpected=True)
     if content_type == "text":
@@ -65,10 +68,11 @@ def check_options(options: PrepareOptions) -> None:
         check_selectors((*options.keep, *options.drop))
 
 
-def _missing_extractor(content_type: ContentType) -> NoReturn:
-    if content_type == "pdf":
-        raise PreparationFailed("there is no PDF text extractor; install the extra traverse-worker[pdf]")
-    raise PreparationFailed("there is no image text extractor; install the extra traverse-worker[ocr]", unexpected=True)
+def _of_document(document: Document, mode: PreparationMode, options: PrepareOptions) -> Prepared:
+    prepared = _in_windows(document.text, mode, document.version, options)
+    return replace(
+        prepared, notices=document.notices, pdf_page_offsets=document.page_offsets, pdf_layout=document.layout
+    )
 
 
 def _in_windows(text: str, mode: PreparationMode, version: str, options: PrepareOptions) -> Prepared:

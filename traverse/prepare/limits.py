@@ -3,6 +3,8 @@
 from traverse.prepare.prepared import PreparationFailed
 
 MAX_TEXT_UNITS = 5_000_000
+MAX_PIXELS = 64_000_000
+MAX_SIDE_PIXELS = 32_768
 MAX_HTML_BYTES = 32 * 2**20
 MAX_TAGS = 2_000_000
 MAX_DEPTH = 10_000

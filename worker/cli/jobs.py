@@ -10,7 +10,7 @@ import click
 
 from traverse.errors import InvalidJob
 from worker.cli.options import concurrency_option, job_argument, json_option
-from worker.cli.output import emit, tell
+from worker.cli.output import emit, printable, tell
 
 if TYPE_CHECKING:
     from worker.cli.session import Session
@@ -74,6 +74,36 @@ def estimate(job_file: Path, as_json: bool, sample: int) -> None:
             tell(f"Reading up to {sample:,} pages…")
         prediction = predict(job, Sampler(job, settings.network(), archive).sample(sources, sample))
     emit([json_line(prediction) if as_json else describe_estimate(prediction)])
+
+
+@click.command()
+@click.argument("source", metavar="FILE_OR_URL")
+@click.option("--job", "job_file", type=click.Path(path_type=Path), help="Use this job's fetch and extract settings.")
+@click.option("--chunks", is_flag=True, help="Print each chunk as it is sent, under a line with its range.")
+def prepare(source: str, job_file: Path | None, chunks: bool) -> None:
+    """Print the text that a model would see of a file or a page. Nothing is stored."""
+    from tasks.job import Extract, Fetch
+    from tasks.sampling import prepare_source
+    from traverse.brief import Brief
+    from traverse.utf16 import Units
+    from worker.job_file import load_job
+    from worker.settings import load_settings
+
+    job = load_job(job_file) if job_file else None
+    fetch, extract = (job.fetch, job.extract) if job else (Fetch.model_validate({"minDelayMs": 0}), Extract())
+    prepared = prepare_source(source, fetch, extract, load_settings().network())
+    for notice in prepared.notices:
+        tell(f"warning: {printable(notice.message)}")
+    if prepared.capped:
+        tell(f"warning: the text from {prepared.chunks[-1].end:,} on is beyond extract.maxChunks, and is not sent")
+    if not chunks:
+        emit([prepared.text])
+        return
+    units, brief = Units(prepared.text), Brief((), "", max_content_chars=extract.max_content_chars)
+    for number, (start, end) in enumerate(map(brief.seen, prepared.chunks), 1):
+        emit(
+            [f"----- chunk {number} of {len(prepared.chunks)}, chars:{start}-{end} -----\n{units.slice(start, end)}\n"]
+        )
 
 
 def _submit(job_file: Path, refresh: bool, *, take_up: bool) -> tuple["Session", str]:

@@ -1,0 +1,135 @@
+"""The seams for PDFs and images: what an extractor gives, and how little of it is taken on trust."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.util import find_spec
+from typing import Any, NotRequired, Protocol, TypedDict
+
+from traverse import utf16, wording
+from traverse.canonical import InvalidJson
+from traverse.envelope.layout import PAGE_OFFSETS, clean_layout
+from traverse.identity import is_identity
+from traverse.notices import Code, Notice
+from traverse.prepare.prepared import PreparationFailed
+
+
+class ImageText(TypedDict):
+    text: str
+    # Free text is sorted by its wording; a `Notice` keeps the code that it was given.
+    warnings: NotRequired[list[Any]]
+
+
+class PdfText(ImageText):
+    """Offsets count UTF-16 units. `layout` has the shape of an envelope's `pdfLayout`."""
+
+    pageOffsets: NotRequired[list[int]]
+    layout: NotRequired[dict[str, Any]]
+
+
+class PdfTextExtractor(Protocol):
+    """May also have a `version`, which becomes the `preparationVersion`."""
+
+    def extract(self, data: bytes, /) -> PdfText: ...
+
+
+class ImageTextExtractor(Protocol):
+    """May also have a `version`, which becomes the `preparationVersion`."""
+
+    def extract(self, data: bytes, /) -> ImageText: ...
+
+
+class Extractors(TypedDict):
+    pdf_text_extractor: PdfTextExtractor | None
+    image_text_extractor: ImageTextExtractor | None
+
+
+class MissingExtractor(PreparationFailed):
+    """Unlike other failures of preparation, this one is mended by installing something."""
+
+
+@dataclass(slots=True)
+class Document:
+    text: str
+    version: str
+    notices: list[Notice] = field(default_factory=list)
+    page_offsets: list[int] | None = None
+    layout: dict[str, Any] | None = None
+
+
+def installed_extractors() -> Extractors:
+    """The extractors of the extras `pdf` and `ocr`, as keyword arguments for `extract()`. None if not installed."""
+    return Extractors(pdf_text_extractor=_pdfium(), image_text_extractor=_ocr())
+
+
+@cache
+def _pdfium() -> PdfTextExtractor | None:
+    if not find_spec("pypdfium2"):
+        return None
+    from traverse.prepare.pdf.extractor import PdfiumExtractor
+
+    return PdfiumExtractor()
+
+
+@cache
+def _ocr() -> ImageTextExtractor | None:
+    if not (find_spec("rapidocr") and find_spec("onnxruntime")):
+        return None
+    from traverse.prepare.ocr import OcrExtractor
+
+    return OcrExtractor()
+
+
+def read_pdf(data: object, extractor: PdfTextExtractor | None) -> Document:
+    if extractor is None:
+        raise MissingExtractor("there is no PDF text extractor; install the extra traverse-worker[pdf]")
+    document, given = _read(data, extractor, "PDF")
+    length = utf16.length(document.text)
+    if (offsets := given.get("pageOffsets")) is not None:
+        try:
+            PAGE_OFFSETS.check(offsets)
+            if offsets and offsets[-1] > length:
+                raise InvalidJson("run past the text")
+            document.page_offsets = [int(offset) for offset in offsets] or None
+        except InvalidJson as error:
+            document.notices.append(Notice(Code.UNCLASSIFIED, f"dropped the page offsets: {error.fault}"))
+    if (layout := given.get("layout")) is not None:
+        try:
+            document.layout = clean_layout(layout, length)
+        except InvalidJson as error:
+            document.notices.append(Notice(Code.PREPARATION_WARNING, f"dropped the PDF's layout: {error}"))
+    return document
+
+
+def read_image(data: object, extractor: ImageTextExtractor | None) -> Document:
+    if extractor is None:
+        message = "there is no image text extractor; install the extra traverse-worker[ocr]"
+        raise MissingExtractor(message, unexpected=True)
+    return _read(data, extractor, "image")[0]
+
+
+def _read(
+    data: object, extractor: PdfTextExtractor | ImageTextExtractor, kind: str
+) -> tuple[Document, Mapping[str, Any]]:
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise PreparationFailed(f"{kind} content must be bytes", unexpected=True)
+    try:
+        given = extractor.extract(bytes(data))
+    except PreparationFailed:
+        raise
+    except Exception as error:
+        # The error's own text may quote the document.
+        raise PreparationFailed(f"the {kind} text extractor raised {type(error).__name__}") from error
+    text = given.get("text") if isinstance(given, Mapping) else None
+    if not isinstance(text, str) or not text.strip():
+        raise PreparationFailed(f"no text was found in the {kind}")
+    version = getattr(extractor, "version", None)
+    document = Document(text, version if is_identity(version) else f"traverse-{kind.lower()}-unversioned")
+    warnings = given.get("warnings") or []
+    if isinstance(warnings, list) and all(isinstance(each, str | Notice) for each in warnings):
+        document.notices = [
+            Notice(wording.classify(each), each) if isinstance(each, str) else each for each in warnings
+        ]
+    else:
+        document.notices = [Notice(Code.PREPARATION_WARNING, "dropped the extractor's warnings, which are not text")]
+    return document, given
