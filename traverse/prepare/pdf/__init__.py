@@ -1,0 +1,1 @@
+"""The bundled PDF text extractor. Its modules need the `pdf` extra."""

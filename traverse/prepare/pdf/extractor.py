@@ -1,0 +1,93 @@
+"""The PDF text extractor that workers use when pypdfium2 is installed."""
+
+import threading
+from contextlib import closing
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from traverse.notices import Code, Notice
+from traverse.prepare.documents import PdfText
+from traverse.prepare.pdf.glyphs import UNREADABLE, from_pdf, read_phrases
+from traverse.prepare.pdf.writer import Writer
+from traverse.prepare.prepared import PreparationFailed
+
+MAX_PAGES = 10_000
+_MAX_NAMED_PAGES = 20
+
+_DAMAGED = "the PDF is damaged, or is not a PDF"
+_IMAGE_ONLY = "images but no text, as a scan has; run OCR on the PDF to read them"
+_UNMAPPED = "characters that their font does not name; each stands as U+FFFD"
+_REFUSALS = {
+    raw.FPDF_ERR_PASSWORD: "the PDF is encrypted and needs a password; supply a decrypted copy",
+    raw.FPDF_ERR_SECURITY: "the PDF is encrypted by a scheme that is not supported; supply a decrypted copy",
+}
+
+# pdfium is not thread-safe, even across documents.
+_LOCK = threading.Lock()
+
+
+class PdfiumExtractor:
+    # Raise the number with any change that can alter the text or the layout.
+    version: str = f"traverse-pdf-1+pypdfium2@{pdfium.PYPDFIUM_INFO}"
+
+    def extract(self, data: bytes, /) -> PdfText:
+        """Raises PreparationFailed for a PDF that is encrypted, damaged, without text or over a limit."""
+        with _LOCK, closing(_open(data)) as document:
+            if len(document) > MAX_PAGES:
+                raise PreparationFailed(f"the PDF is over the limit of {MAX_PAGES:,} pages; split the document")
+            return _read(document)
+
+
+def _open(data: bytes) -> pdfium.PdfDocument:
+    # Loaded by hand: pdfium's error code outlives its cause, and PdfDocument reads it for a file without pages too.
+    handle = raw.FPDF_LoadMemDocument64(data, len(data), None)
+    if not handle:
+        raise PreparationFailed(_REFUSALS.get(raw.FPDF_GetLastError(), _DAMAGED))
+    return pdfium.PdfDocument(handle)
+
+
+def _read(document: pdfium.PdfDocument) -> PdfText:
+    if document.get_formtype() != raw.FORMTYPE_NONE:
+        document.init_forms()
+    writer = Writer()
+    failed, image_only, unmapped = [], [], []
+    for number in range(1, len(document) + 1):
+        writer.start_page()
+        try:
+            with closing(document[number - 1]) as page:
+                phrases = read_phrases(page)
+                if not phrases and any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])):
+                    image_only.append(number)
+                writer.fill_page(from_pdf(*page.get_bbox()), page.get_rotation(), phrases)
+        except pdfium.PdfiumError:
+            failed.append(number)
+            continue
+        if any(UNREADABLE in phrase.text for upright in phrases.values() for phrase in upright):
+            unmapped.append(number)
+
+    text = writer.text()
+    if not text.replace(UNREADABLE, "").strip():
+        raise PreparationFailed(_why_empty(bool(failed) or not writer.offsets, bool(image_only)))
+    faults = [(failed, "damage, and could not be read"), (image_only, _IMAGE_ONLY), (unmapped, _UNMAPPED)]
+    return {
+        "text": text,
+        "pageOffsets": writer.offsets,
+        "layout": writer.layout,
+        "warnings": [Notice(Code.PREPARATION_WARNING, f"{_have(pages)} {what}") for pages, what in faults if pages],
+    }
+
+
+def _why_empty(damaged: bool, images: bool) -> str:
+    if damaged:
+        return "the PDF is damaged: no text could be read from it"
+    if images:
+        return "the PDF has no text: it is image-only, as a scan is; run OCR on it first"
+    return "the PDF has no text: its pages are blank, damaged or drawn as shapes"
+
+
+def _have(pages: list[int]) -> str:
+    if len(pages) == 1:
+        return f"PDF page {pages[0]} has"
+    more = f" and {len(pages) - _MAX_NAMED_PAGES:,} more" if len(pages) > _MAX_NAMED_PAGES else ""
+    return f"PDF pages {', '.join(map(str, pages[:_MAX_NAMED_PAGES]))}{more} have"

@@ -1,0 +1,163 @@
+"""A pdfium page to phrases. Calls into pdfium cost most of the time, so they are made by the word, not the letter."""
+
+import ctypes
+import math
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from traverse.prepare.limits import check_text_length
+from traverse.prepare.pdf.geometry import CELL_GAP, Box, Phrase
+
+# What pdfium puts for a hyphen at the end of a line.
+LINE_HYPHEN = "\x02"
+UNREADABLE = "\ufffd"
+
+_SPACES = "\t\n\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
+_WORD = re.compile(f"[^{_SPACES}\x02]+\x02?|\x02")
+_BOLD = re.compile(rb"bold|black|demi|cmbx|sfbx", re.IGNORECASE)
+_PLAIN = {
+    **dict.fromkeys([0, 1, *range(3, 0x20), *range(0x7F, 0xA0), 0xFFFE, 0xFFFF], UNREADABLE),
+    **dict.fromkeys([0xAD, 0x200B, 0x2060, 0xFEFF], ""),
+    **{code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)},
+    # The bullets of the Symbol and Wingdings fonts, as word processors export them.
+    **dict.fromkeys([0xF0A7, 0xF0B7], "•"),
+}
+
+
+def read_phrases(page: pdfium.PdfPage) -> dict[int, list[Phrase]]:
+    """Phrases in drawing order, by the clockwise quarter turns that bring them upright."""
+    phrases: dict[int, list[Phrase]] = defaultdict(list)
+    text_page = page.get_textpage()
+    for turns, phrase in (*_Glyphs(text_page).phrases(), *_annotations(page)):
+        phrase.text = _plain(phrase.text)
+        if phrase.text and math.isfinite(sum(phrase.box) + phrase.baseline + phrase.size):
+            phrases[turns].append(phrase)
+    return phrases
+
+
+def from_pdf(left: float, bottom: float, right: float, top: float) -> Box:
+    """PDF's own y grows upwards."""
+    return Box(min(left, right), -max(top, bottom), max(left, right), -min(top, bottom))
+
+
+def _plain(text: str) -> str:
+    if text.isascii() and text.isprintable():
+        return text
+    paired = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return " ".join(unicodedata.normalize("NFC", paired.translate(_PLAIN)).split())
+
+
+class _Glyphs:
+    def __init__(self, text_page: pdfium.PdfTextPage) -> None:
+        self._page = text_page.raw
+        self._count = text_page.count_chars()
+        self._rect = raw.FS_RECTF()
+        self._font = ctypes.create_string_buffer(256)
+
+    def phrases(self) -> Iterator[tuple[int, Phrase]]:
+        check_text_length(self._count)
+        text = self._text()
+        words = [word.span() for word in _WORD.finditer(text)]
+        at = 0
+        while at < len(words):
+            first = at
+            turns, baseline, size = self._setting(words[at][0])
+            left, top, right, bottom = last = self._box(*words[at], turns)
+            parts = [text[slice(*words[at])]]
+            at += 1
+            while at < len(words) and text[words[at - 1][1] - 1] != LINE_HYPHEN:
+                box = self._box(*words[at], turns)
+                backwards = unicodedata.bidirectional(text[words[at][0]]) in ("R", "AL") and box.left < last.left
+                gap = last.left - box.right if backwards else box.left - last.right
+                if not (-size / 2 < gap < CELL_GAP * size and box.top < baseline - size / 4 < box.bottom):
+                    break
+                word = text[slice(*words[at])]
+                # pdfium can take a change of font before punctuation for a space.
+                parts.append(word if word[0] in ",.;:)" and gap < size / 8 else f" {word}")
+                left, right, last = min(left, box.left), max(right, box.right), box
+                top, bottom = min(top, box.top), max(bottom, box.bottom)
+                at += 1
+            bold = self._is_bold(words[first][0]) and self._is_bold(words[at - 1][0])
+            yield turns, Phrase("".join(parts), Box(left, top, right, bottom), baseline, size, bold)
+
+    def _text(self) -> str:
+        """One character for each of pdfium's, so that an index finds its box."""
+        code = partial(raw.FPDFText_GetUnicode, self._page)
+        buffer = (ctypes.c_ushort * (2 * self._count + 1))()
+        if raw.FPDFText_GetText(self._page, 0, self._count, buffer) == self._count + 1:
+            # Here U+FFFE stands both for a line's last hyphen and for a character without a meaning.
+            codes = [unit if unit != 0xFFFE else code(index) for index, unit in enumerate(buffer[: self._count])]
+        else:
+            codes = [min(code(index), 0x10FFFF) for index in range(self._count)]
+        return "".join(map(chr, codes))
+
+    def _box(self, start: int, end: int, turns: int) -> Box:
+        rect = self._rect
+        raw.FPDFText_GetLooseCharBox(self._page, start, rect)
+        left, top, right, bottom = rect.left, rect.top, rect.right, rect.bottom
+        raw.FPDFText_GetLooseCharBox(self._page, end - 1, rect)
+        box = Box(min(left, rect.left), -max(top, rect.top), max(right, rect.right), -min(bottom, rect.bottom))
+        return box.turned(turns) if turns else box
+
+    def _setting(self, index: int) -> tuple[int, float, float]:
+        """A character's quarter turns, baseline and size."""
+        matrix, x, y = raw.FS_MATRIX(), ctypes.c_double(), ctypes.c_double()
+        raw.FPDFText_GetMatrix(self._page, index, matrix)
+        raw.FPDFText_GetCharOrigin(self._page, index, x, y)
+        angle = math.atan2(matrix.b, matrix.a)
+        turns = round(angle / (math.pi / 2)) % 4 if math.isfinite(angle) else 0
+        size = abs(raw.FPDFText_GetFontSize(self._page, index)) * math.hypot(matrix.c, matrix.d)
+        if not size >= 2:
+            # A bitmap font may keep its scale to itself.
+            box = self._box(index, index + 1, turns)
+            size = max(2.0, box.bottom - box.top, 2 * (box.right - box.left))
+        return turns, from_pdf(x.value, y.value, x.value, y.value).turned(turns).top, size
+
+    def _is_bold(self, index: int) -> bool:
+        length = raw.FPDFText_GetFontInfo(self._page, index, self._font, len(self._font), None)
+        return 0 < length <= len(self._font) and _BOLD.search(self._font.value) is not None
+
+
+def _annotations(page: pdfium.PdfPage) -> Iterator[tuple[int, Phrase]]:
+    """What was typed into form fields and text boxes, which is no part of the page's own text."""
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation, rect = raw.FPDFPage_GetAnnot(page, index), raw.FS_RECTF()
+        try:
+            if text := " ".join(_typed(page, annotation).split()):
+                raw.FPDFAnnot_GetRect(annotation, rect)
+                turns = page.get_rotation() // 90
+                box = from_pdf(rect.left, rect.bottom, rect.right, rect.top).turned(turns)
+                yield turns, Phrase(text, box, min((box.top + box.bottom) / 2 + 3, box.top + 15), 10)
+        finally:
+            raw.FPDFPage_CloseAnnot(annotation)
+
+
+def _typed(page: pdfium.PdfPage, annotation: object) -> str:
+    subtype = raw.FPDFAnnot_GetSubtype(annotation)
+    if raw.FPDFAnnot_GetFlags(annotation) & raw.FPDF_ANNOT_FLAG_HIDDEN:
+        return ""
+    if subtype == raw.FPDF_ANNOT_FREETEXT:
+        return _string(partial(raw.FPDFAnnot_GetStringValue, annotation, b"Contents"))
+    if subtype != raw.FPDF_ANNOT_WIDGET or not (form := page.formenv):
+        return ""
+    if raw.FPDFAnnot_GetFormFieldType(form, annotation) in (
+        raw.FPDF_FORMFIELD_CHECKBOX,
+        raw.FPDF_FORMFIELD_RADIOBUTTON,
+    ):
+        return "[x]" if raw.FPDFAnnot_IsChecked(form, annotation) else "[ ]"
+    if raw.FPDFAnnot_GetFormFieldFlags(form, annotation) & raw.FPDF_FORMFLAG_TEXT_PASSWORD:
+        return ""
+    return _string(partial(raw.FPDFAnnot_GetFormFieldValue, form, annotation))
+
+
+def _string(fill: Callable[[object, int], int]) -> str:
+    size = fill(None, 0)
+    buffer = (ctypes.c_ushort * (size // 2))()
+    fill(buffer, size)
+    return bytes(buffer)[:-2].decode("utf-16-le", "replace")
