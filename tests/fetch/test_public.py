@@ -14,6 +14,7 @@ def test_the_public_names_are_pinned():
         "FolderSnapshotStore",
         "MemorySnapshotStore",
         "Network",
+        "PlaywrightRenderer",
         "RenderEscalation",
         "Rendered",
         "Renderer",

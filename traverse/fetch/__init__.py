@@ -14,6 +14,7 @@ __all__ = [
     "FolderSnapshotStore",
     "MemorySnapshotStore",
     "Network",
+    "PlaywrightRenderer",
     "RenderEscalation",
     "Rendered",
     "Renderer",
@@ -28,6 +29,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from traverse.fetch.browser import PlaywrightRenderer
     from traverse.fetch.compose import FetchAndExtractResult, fetch_and_extract
     from traverse.fetch.config import SourceConfig
     from traverse.fetch.crawl import CrawlManifest, CrawlPage, crawl_source
@@ -41,6 +43,7 @@ else:
     __getattr__ = lazy.exports(
         __name__,
         {
+            "PlaywrightRenderer": "traverse.fetch.browser",
             **dict.fromkeys(["FetchAndExtractResult", "fetch_and_extract"], "traverse.fetch.compose"),
             "SourceConfig": "traverse.fetch.config",
             **dict.fromkeys(["CrawlManifest", "CrawlPage", "crawl_source"], "traverse.fetch.crawl"),

@@ -64,6 +64,16 @@ class Network:
         with self._pool.open("POST", url, headers=headers, body=body, timeout_s=timeout_s) as response:
             return response.status
 
+    def relay(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, timeout_s: float
+    ) -> AbstractContextManager[Response]:
+        """One guarded request of a browser's, whose header names are in lower case."""
+        self._check_before_proxy(url, timeout_s)
+        # A stranger's script must not read or write with the operator's login. Browsers name it in `Origin`.
+        if "origin" not in headers or headers["origin"] in self._secrets:
+            headers = {**headers, **self._secrets.get(origin(url), {})}
+        return self._pool.open(method, url, headers=headers, body=body, timeout_s=timeout_s)
+
     def close(self) -> None:
         self._pool.close()
 

@@ -1,0 +1,155 @@
+"""One Chromium with no network of its own: starting it, lending it to one page at a time, and replacing it.
+
+Playwright drives it over pipes, and both end when their pipe closes, so they do not outlive a killed worker.
+"""
+
+import asyncio
+import os
+import shutil
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from playwright.async_api import Browser, CDPSession, Error, Playwright, async_playwright
+
+from traverse.errors import Misconfigured
+from traverse.fetch import browser_page
+from traverse.fetch.browser_relay import Relay, failure
+from traverse.fetch.network import Network
+from traverse.fetch.rendering import Rendered
+from traverse.http import HttpTimeout
+
+_START_S = 30
+_ANSWER_S = 2
+_NAMES = ("chromium", "chromium-browser", "google-chrome")
+_FLAGS = (
+    # What the relay cannot serve must go nowhere. The rule covers literal addresses too; only WebRTC's UDP skips it.
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--no-proxy-server",
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",  # The headless shell's name for it.
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-gpu",
+    "--no-first-run",
+)
+# A process that runs strangers' code has no use for the worker's keys.
+_VARIABLES = ("PATH", "HOME", "USER", "LANG", "LC_", "TZ", "TMPDIR", "XDG_", "LD_", "FONTCONFIG_", "CHROME_")
+
+
+class Chromium:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._driver: Playwright | None = None
+        self._browser: Browser | None = None
+        self._session: CDPSession | None = None
+        self._pid: int | None = None
+        self._relay: Relay | None = None
+
+    async def render(self, url: str, timeout_s: float, user_agent: str) -> Rendered:
+        if not await self._answers():
+            await self.stop()
+            await self._start()
+        assert self._browser
+        deadline = asyncio.get_running_loop().time() + timeout_s
+        self._relay = relay = Relay(self._network, timeout_s)
+        try:
+            async with asyncio.timeout_at(deadline):
+                context = await self._browser.new_context(user_agent=user_agent, accept_downloads=False)
+                return await browser_page.load(context, relay, url, deadline)
+        except TimeoutError:
+            raise HttpTimeout(f"the page was not rendered within {timeout_s * 1000:,.0f} ms: raise timeoutMs") from None
+        finally:
+            self._relay = None
+            relay.close()
+            await self._clear()
+
+    async def stop(self) -> None:
+        driver, browser, pid = self._driver, self._browser, self._pid
+        self._driver = self._browser = self._session = self._pid = None
+        if pid and browser and browser.is_connected():
+            # A hung browser would not hear a request to close, and it holds nothing worth saving.
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        if driver:
+            with suppress(Exception):
+                await asyncio.wait_for(driver.stop(), 5)
+
+    async def _start(self) -> None:
+        async with asyncio.timeout(_START_S):
+            self._driver = await async_playwright().start()
+        try:
+            async with asyncio.timeout(_START_S):
+                self._browser = await _launch(self._driver)
+                session = await self._browser.new_browser_cdp_session()
+                processes = (await session.send("SystemInfo.getProcessInfo"))["processInfo"]
+                self._pid = next(process["id"] for process in processes if process["type"] == "browser")
+                # Unlike Playwright's routes, this sees every hop of a redirect, and every kind of frame and worker.
+                session.on("Fetch.requestPaused", self._on_request)
+                await session.send("Fetch.enable", {"patterns": [{"urlPattern": "http*"}]})
+                self._session = session
+        except BaseException:
+            await self.stop()
+            raise
+
+    async def _answers(self) -> bool:
+        if self._session:
+            with suppress(Exception):  # A lost driver raises a bare `Exception`.
+                return bool(await asyncio.wait_for(self._session.send("Browser.getVersion"), _ANSWER_S))
+        return False
+
+    async def _clear(self) -> None:
+        """Leave nothing of the page running, if need be by ending the browser."""
+        assert self._browser
+        try:
+            async with asyncio.timeout(_ANSWER_S):
+                for context in self._browser.contexts:
+                    await context.close()
+        except Exception:
+            await self.stop()
+
+    async def _on_request(self, event: dict[str, Any]) -> None:
+        session = self._session
+        command, arguments = await self._relay.answer(event) if self._relay else failure()
+        if session:
+            with suppress(Exception):  # The page may have withdrawn the request, or be gone.
+                await session.send(command, {"requestId": event["requestId"], **arguments})
+
+
+async def _launch(driver: Playwright) -> Browser:
+    path = _find(driver)
+    try:
+        return await driver.chromium.launch(
+            executable_path=path,
+            args=_FLAGS,
+            env={name: value for name, value in os.environ.items() if name.startswith(_VARIABLES)},
+            chromium_sandbox=os.geteuid() != 0,  # Chromium refuses to sandbox root.
+            # A signal to the worker's process group must leave the worker time to finish its pages.
+            handle_sigint=False,
+            handle_sigterm=False,
+        )
+    except Error as error:
+        if os.geteuid() != 0 and "sandbox" in error.message.lower():
+            raise Misconfigured(
+                "Chromium's sandbox cannot start: allow unprivileged user namespaces (in a container, through its "
+                "seccomp profile), or install the package chromium-sandbox"
+            ) from error
+        raise Misconfigured(
+            f"{path} did not start: run it with --headless to see why, or set TRAVERSE_BROWSER"
+        ) from error
+
+
+def _find(driver: Playwright) -> str:
+    if chosen := os.environ.get("TRAVERSE_BROWSER", "").strip():
+        if path := shutil.which(Path(chosen).expanduser()):
+            return path
+        raise ImportError(f"TRAVERSE_BROWSER names {chosen}, which is not a program: set it to the path of Chromium")
+    if path := next(filter(None, map(shutil.which, (*_NAMES, driver.chromium.executable_path))), None):
+        return path
+    raise ImportError(
+        "Chromium was not found: install the package chromium, run `playwright install chromium`, "
+        "or set TRAVERSE_BROWSER"
+    )

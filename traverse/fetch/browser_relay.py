@@ -1,0 +1,128 @@
+"""Serves one page's requests through `Network`, as answers to the DevTools protocol's `Fetch.requestPaused`.
+
+The browser still keeps the cookies, follows the redirects and applies the same-origin rules.
+"""
+
+import asyncio
+import threading
+import time
+from base64 import b64decode, b64encode
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from traverse.fetch import exchange, media, urls
+from traverse.fetch.network import Network
+from traverse.http import BodyTooLarge, HttpError, Response
+
+MAX_BYTES = 50 * 1024 * 1024
+MAX_REQUESTS = 1000
+_CONNECTIONS = 8
+_SKIPPED = {"Image", "Media", "Font", "TextTrack", "Manifest", "Ping", "CSPViolationReport", "Prefetch"}
+_SKIPPED_MEDIA = ("image/", "audio/", "video/", "font/")
+# Bodies cross the relay whole and decompressed.
+_FRAMING = {"host", "connection", "accept-encoding", "content-encoding", "content-length", "transfer-encoding"}
+
+Answer = tuple[str, dict[str, Any]]
+
+
+def failure() -> Answer:
+    return "Fetch.failRequest", {"errorReason": "Aborted"}
+
+
+class Relay:
+    """`url`, `status` and `error` are those of the latest document in `main_frame`."""
+
+    def __init__(self, network: Network, timeout_s: float) -> None:
+        self.main_frame = ""
+        self.url: str | None = None
+        self.status = 200
+        self.error: HttpError | None = None
+        self.requests = 0
+        self.pending = 0
+        self._network = network
+        self._deadline = time.monotonic() + timeout_s
+        self._threads = ThreadPoolExecutor(_CONNECTIONS, "relay")
+        self._lock = threading.Lock()
+        self._bytes_left = MAX_BYTES
+        self._refused = 0
+        self._reasons: dict[str, None] = {}
+
+    async def answer(self, event: Mapping[str, Any]) -> Answer:
+        request = event["request"]
+        if event["resourceType"] in _SKIPPED or request["url"].endswith("/favicon.ico"):
+            return failure()
+        is_page = event["resourceType"] == "Document" and event["frameId"] == self.main_frame
+        self.requests += 1
+        self.pending += 1
+        try:
+            if self.requests > MAX_REQUESTS:
+                raise HttpError(f"a page may make {MAX_REQUESTS:,} requests")
+            return await asyncio.get_running_loop().run_in_executor(self._threads, self._send, request, is_page)
+        except HttpError as error:
+            if is_page:
+                self.error = error
+            else:
+                self.refuse(request["url"], str(error))
+            return failure()
+        finally:
+            self.pending -= 1
+
+    def refuse(self, url: str, reason: str) -> None:
+        self._refused += 1
+        if len(self._reasons) < 3:
+            self._reasons[f"{urls.host(url)[:100]}: {reason[:200]}"] = None
+
+    def warnings(self) -> list[str]:
+        if not self._refused:
+            return []
+        return [f"{self._refused:,} of the page's requests failed or were refused ({'; '.join(self._reasons)})"]
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        with self._lock:
+            self._bytes_left = 0  # Ends the downloads in progress.
+
+    def _send(self, request: Mapping[str, Any], is_page: bool) -> Answer:
+        url = request["url"]
+        headers = {name.lower(): value for name, value in request["headers"].items() if name.lower() not in _FRAMING}
+        body = None
+        if request["method"] not in ("GET", "HEAD"):
+            body = b"".join(b64decode(entry.get("bytes", "")) for entry in request.get("postDataEntries", ()))
+        self._spend(len(body or b""))
+        with self._network.relay(request["method"], url, headers, body, self._deadline - time.monotonic()) as response:
+            if location := exchange.location(response):
+                if urls.normalize(location, url) is None:
+                    raise HttpError("a redirect leads to something other than an HTTP or HTTPS URL")
+                exchange.drain(response)
+                return _fulfil(response, b"")
+            label = media.media_type(response.headers.get("content-type", ""))
+            if is_page and response.status != 204:
+                if response.status < 400 and label and not label.startswith("text/") and "html" not in label:
+                    raise HttpError(f"{label[:80]} is not a page that can be rendered: fetch it without rendering")
+                self.url, self.status, self.error = url, response.status, None
+            if label.startswith(_SKIPPED_MEDIA) and label != "image/svg+xml":
+                return failure()
+            if label == "text/event-stream":
+                raise HttpError("event streams are not read")
+            pieces = []
+            for piece in response.stream(MAX_BYTES + 1):
+                self._spend(len(piece))
+                pieces.append(piece)
+            return _fulfil(response, b"".join(pieces))
+
+    def _spend(self, size: int) -> None:
+        with self._lock:
+            self._bytes_left -= size
+            if self._bytes_left < 0:
+                raise BodyTooLarge(f"a page may load {MAX_BYTES >> 20} MiB")
+
+
+def _fulfil(response: Response, body: bytes) -> Answer:
+    lines = [name + b": " + value for name, value in response.headers.raw if name.decode().lower() not in _FRAMING]
+    return "Fetch.fulfillRequest", {
+        "responseCode": response.status,
+        "responsePhrase": "Status",  # Without one, Chromium refuses a code that it does not know.
+        "binaryResponseHeaders": b64encode(b"\0".join(lines)).decode(),
+        "body": b64encode(body).decode(),
+    }
