@@ -5,7 +5,7 @@ The broker's address is TRAVERSE_REDIS_URL, which `worker.app` adds.
 
 from kombu import Queue
 
-_NAMES = ("fetch", "crawl", "prepare", "call", "assemble", "coordinate")
+_NAMES = ("fetch", "render", "crawl", "prepare", "call", "assemble", "coordinate")
 
 task_queues = [Queue(name, routing_key=name) for name in _NAMES]
 task_routes = {f"traverse.{name}": {"queue": name} for name in _NAMES}

@@ -25,6 +25,11 @@ def fetch_task(run_id: str, unit_ids: list[str]) -> None:
     run_leased(current_runtime(), run_id, unit_ids, each(fetch.fetch))
 
 
+@shared_task(name="traverse.render")
+def render_task(run_id: str, unit_ids: list[str]) -> None:
+    run_leased(current_runtime(), run_id, unit_ids, each(fetch.render))
+
+
 @shared_task(name="traverse.crawl")
 def crawl_task(run_id: str, unit_ids: list[str]) -> None:
     run_leased(current_runtime(), run_id, unit_ids, each(crawl.crawl))

@@ -147,7 +147,16 @@ def resume(stores: Stores, run_id: str, caps: Caps, environ: Mapping[str, str]) 
 
 
 def _page_of(row: Row) -> Page:
-    return Page(row.n, row.url, row.depth, row.seed, sitemaps=row.sitemaps, snapshot=row.snapshot, earlier=row)
+    return Page(
+        row.n,
+        row.url,
+        row.depth,
+        row.seed,
+        sitemaps=row.sitemaps,
+        snapshot=row.snapshot,
+        render=row.render,
+        earlier=row,
+    )
 
 
 def _write_listing(stores: Stores, run_id: str, listing_id: str, pages: Iterable[Page]) -> Listing:

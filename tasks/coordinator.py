@@ -13,7 +13,7 @@ from storage.ledger import FOREVER, expect, put, rank
 from tasks import bell, frontier, hosts, manifest, reading, tables, transitions
 from tasks.draft import POLL_MS, Draft
 from tasks.presence import Heartbeat
-from tasks.records import Broke, Halt, Halted, Motion, Page, Stage, Unit
+from tasks.records import FETCHING, Broke, Halt, Halted, Motion, Page, Stage, Unit
 from tasks.runtime import Runtime
 
 log = structlog.get_logger()
@@ -113,7 +113,7 @@ def _heed_halt(draft: Draft) -> bool:
 def _read_ahead(draft: Draft, units: list[Unit]) -> None:
     """Loads in a few round trips what the transitions would read one by one."""
     draft.readings.load(str(unit.page.n) for unit in units if unit.stage in (Stage.CALL, Stage.ASSEMBLE))
-    draft.hosts.load(hosts.name_of(unit.page) for unit in units if unit.stage is Stage.FETCH)
+    draft.hosts.load(hosts.name_of(unit.page) for unit in units if unit.stage in FETCHING)
     draft.seeds.load(str(unit.page.seed) for unit in units if unit.page.turn is not None)
 
 
@@ -127,7 +127,7 @@ def _check_on(
             return None
         log.warning("unit.lost", run=draft.run.id, page=unit.page.n, unit=unit_id, stage=unit.stage, worker=unit.worker)
         return Broke("worker-died", "its worker died")
-    if draft.motion.halted and unit.stage in (Stage.FETCH, Stage.CALL):
+    if draft.motion.halted and unit.stage in (*FETCHING, Stage.CALL):
         return Halted()
     if draft.fleet.capacity(unit.stage):
         draft.send(unit_id, unit)

@@ -137,7 +137,7 @@ class Draft:
     def end(self, page: Page, status: Status, **facts: Any) -> None:
         """Gives a page its row in the manifest."""
         row = Row(page.n, page.url, status, depth=page.depth, seed=page.seed, sitemaps=page.sitemaps, **facts)
-        row.snapshot = page.snapshot
+        row.snapshot, row.render = page.snapshot, page.render
         if earlier := page.earlier:
             # A resumed page that got nowhere this time keeps the envelope that it had.
             if earlier.extracted and not row.extracted:

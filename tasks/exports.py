@@ -8,6 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
+from msgspec import to_builtins
+from pydantic.alias_generators import to_camel
+
 from storage import keys
 from tasks import manifest
 from tasks.control import Stores
@@ -48,6 +51,7 @@ def page_line(run: Run, row: Row) -> dict[str, Any]:
         "depth": row.depth,
         "finalUrl": snapshot and snapshot.url,
         "snapshotRef": snapshot and snapshot_ref(snapshot),
+        "renderEscalation": row.render and _camel(to_builtins(row.render)),
         "textRef": extracted and extracted.artifact_ref,
         "proposals": extracted.proposals if extracted else 0,
         "unsupportedValues": extracted.unsupported if extracted else 0,
@@ -59,6 +63,10 @@ def page_line(run: Run, row: Row) -> dict[str, Any]:
         },
         "reusedAnswers": row.reused,
     }
+
+
+def _camel(record: dict[str, Any]) -> dict[str, Any]:
+    return {to_camel(key): value for key, value in record.items() if value is not None}
 
 
 def _envelopes(stores: Stores, run: Run) -> Iterator[str]:

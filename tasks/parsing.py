@@ -20,6 +20,14 @@ def prepare_snapshot(snapshot: Snapshot, options: PrepareOptions) -> Prepared:
     return replace(prepare(snapshot.body, snapshot.content_type, options, url=url), embedded_state=None)
 
 
+def is_shell(snapshot: Snapshot, options: PrepareOptions) -> bool:
+    from traverse.prepare.shell import (
+        needs_rendering,
+    )  # Loads all of preparation, which the worker itself does without.
+
+    return needs_rendering(snapshot.body, options, url=snapshot.url)
+
+
 def find_links(snapshot: Snapshot, scope: Scope, is_sitemap: bool) -> tuple[Sitemap, list[str], list[str]]:
     """What is in scope, the links refused as traps, and the links that carry a credential, without it."""
     found = (

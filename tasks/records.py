@@ -5,7 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from tasks.runs import Extracted, Row, Run, RunStop, Spend, Status
-from traverse.fetch.outcomes import Progress
+from traverse.fetch.outcomes import Progress, RenderEscalation
 from traverse.fetch.snapshot import SnapshotInfo
 from traverse.guard import ChunkState, Stop
 from traverse.prepare.prepared import Prepared as PreparedText
@@ -16,14 +16,26 @@ class Stage(StrEnum):
     """Each is a Celery task with a queue of the same name."""
 
     FETCH = "fetch"
+    RENDER = "render"
     CRAWL = "crawl"
     PREPARE = "prepare"
     CALL = "call"
     ASSEMBLE = "assemble"
 
 
+# The stages that send requests to a page's host.
+FETCHING = (Stage.FETCH, Stage.RENDER)
+
+
 class Record(Struct, omit_defaults=True):
     pass
+
+
+class Plain(Record):
+    """A JavaScript shell, which stands in for its page if rendering fails."""
+
+    snapshot: SnapshotInfo
+    sitemaps: list[str]
 
 
 class Page(Record):
@@ -42,6 +54,8 @@ class Page(Record):
     snapshot: SnapshotInfo | None = None
     # How far a fetch had come when it had to wait.
     progress: Progress | None = None
+    plain: Plain | None = None
+    render: RenderEscalation | None = None
     # How the page ended before the run was resumed.
     earlier: Row | None = None
 
@@ -62,13 +76,15 @@ class Fetched(Report):
     snapshot: SnapshotInfo
     sitemaps: list[str]
     pace: Pace
+    render: RenderEscalation | None = None
 
 
 class Postponed(Report):
-    """The fetch must wait for longer than a worker should."""
+    """The fetch must wait for longer than a worker should, or goes on in a browser."""
 
-    progress: Progress
+    progress: Progress | None
     pace: Pace
+    plain: Plain | None = None
 
 
 class Dropped(Report):

@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct, field
 
+from traverse.fetch.outcomes import RenderEscalation
 from traverse.fetch.snapshot import SnapshotInfo
 from traverse.guard import Limits
 
@@ -79,6 +80,7 @@ class Row(Stored):
     seed: int | None = None
     sitemaps: list[str] = []
     snapshot: SnapshotInfo | None = None
+    render: RenderEscalation | None = None
     extracted: Extracted | None = None
     spend: Spend = Spend()
     reused: int = 0

@@ -1,10 +1,13 @@
 """What follows from each report: the path of a page from the frontier to the manifest."""
 
+from urllib.parse import urlsplit
+
 from msgspec.structs import replace
 
 from tasks import frontier, hosts, reading
 from tasks.draft import Draft
 from tasks.records import (
+    FETCHING,
     AnyReport,
     Assembled,
     Broke,
@@ -23,6 +26,7 @@ from tasks.records import (
 )
 from tasks.runs import Status, remark
 from traverse.fetch import urls
+from traverse.fetch.media import content_type_of_file
 
 _TRIES = 5
 
@@ -37,7 +41,14 @@ def launch(draft: Draft, page: Page) -> None:
             remark(draft.run.notes, "max-pages", urls.redact(page.url))
         apply(draft, Unit(Stage.FETCH, page), Halted())
     else:
-        draft.start(Unit(Stage.FETCH, page))
+        draft.start(Unit(Stage.RENDER if _is_for_browser(draft, page) else Stage.FETCH, page))
+
+
+def _is_for_browser(draft: Draft, page: Page) -> bool:
+    if draft.job.fetch.render_policy != "always" or draft.job.fetch.mode != "live":
+        return page.plain is not None
+    # A browser would only download these.
+    return not page.is_sitemap and content_type_of_file(urlsplit(page.url).path) not in ("pdf", "png", "jpeg")
 
 
 def apply(draft: Draft, unit: Unit, report: AnyReport) -> None:
@@ -45,10 +56,11 @@ def apply(draft: Draft, unit: Unit, report: AnyReport) -> None:
     match report:
         case Fetched():
             hosts.release(draft, page, report.pace)
-            _on_fetched(draft, replace(page, snapshot=report.snapshot, progress=None), report.sitemaps)
+            fetched = replace(page, snapshot=report.snapshot, progress=None, plain=None, render=report.render)
+            _on_fetched(draft, fetched, report.sitemaps)
         case Postponed():
             hosts.release(draft, page, report.pace)
-            hosts.enqueue(draft, [replace(page, progress=report.progress)], first=True)
+            hosts.enqueue(draft, [replace(page, progress=report.progress, plain=report.plain)], first=True)
             draft.motion.open -= 1
         case Crawled():
             frontier.take_turn(draft, page, report)
@@ -122,7 +134,7 @@ def _drop(draft: Draft, unit: Unit, why: Dropped) -> None:
     if unit.stage is Stage.ASSEMBLE:
         _close(draft, page, why.status, **facts)
         return
-    if unit.stage is Stage.FETCH:
+    if unit.stage in FETCHING:
         hosts.release(draft, page, why.pace)
     if unit.stage is Stage.CRAWL or page.is_sitemap:
         if why.detail:

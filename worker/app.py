@@ -6,11 +6,11 @@ from typing import Any
 from celery import signals
 from celery.concurrency import get_implementation
 
-from tasks.records import Stage
+from tasks.runtime import COORDINATE
 from traverse.errors import Misconfigured, TraverseError
 from worker.broker import create_app
 from worker.logs import configure_logs
-from worker.service import Service
+from worker.service import Service, installed_stages
 from worker.settings import load_settings
 
 try:
@@ -28,12 +28,14 @@ def _log_our_way(**_: Any) -> None:
 @signals.worker_init.connect
 def _start_service(sender: Any, **_: Any) -> None:
     queues = app.amqp.queues
-    stages = [stage for stage in Stage if stage in queues.consume_from]
+    stages = [stage for stage in installed_stages() if stage in queues.consume_from]
     try:
         if settings.embedded:
             raise Misconfigured("a Celery worker needs a broker: set TRAVERSE_REDIS_URL, or use `traverse worker`")
         if get_implementation(sender.pool_cls) not in map(get_implementation, ("threads", "solo")):
             raise Misconfigured("the stages run in threads, and parse in child processes: leave out --pool")
+        if not stages and COORDINATE not in queues.consume_from:
+            raise Misconfigured("the render queue needs a browser: install the extra traverse-worker[render]")
         service = Service(settings, app, stages, sender.concurrency)
         service.start()
     except TraverseError as error:

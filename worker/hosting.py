@@ -18,7 +18,7 @@ from worker.settings import Settings
 
 @contextmanager
 def hosted_worker(
-    settings: Settings, stages: Sequence[Stage] = tuple(Stage), concurrency: int | None = None, only: str | None = None
+    settings: Settings, stages: Sequence[Stage], concurrency: int | None = None, only: str | None = None
 ) -> Iterator[Service]:
     """Works in the background until the block ends, and then finishes the units in hand."""
     app = broker.create_app(settings)

@@ -6,10 +6,12 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from importlib.util import find_spec
 
 import structlog
 from celery import Celery
 from kombu import Message
+from traverse.fetch.browser import PlaywrightRenderer
 
 from storage import keys
 from storage.errors import StoreFull, StoreUnavailable
@@ -31,6 +33,10 @@ _TICK_S = 0.1
 _TIDY_S = 5
 _PARSE_DEADLINE_S = 300
 _OUTAGE_LOG_S = 10
+
+
+def installed_stages() -> list[Stage]:
+    return [stage for stage in Stage if stage is not Stage.RENDER or find_spec("playwright")]
 
 
 class Service:
@@ -56,7 +62,9 @@ class Service:
         self._children = Children(min(concurrency, _cores()), _PARSE_DEADLINE_S)
         patience = Patience(self.stopping, self._on_outage)
         patient = PatientLedger(ledger, patience)
-        fetcher = Fetcher(settings.network(), gates.HostGates(patient, lease_ms), gates.RobotsFiles(patient))
+        network = settings.network()
+        self._browser = PlaywrightRenderer(network, browsers=_cores()) if Stage.RENDER in stages else None
+        fetcher = Fetcher(network, gates.HostGates(patient, lease_ms), gates.RobotsFiles(patient), self._browser)
         archive = Archive(PatientBlobs(blobs, patience))
         send = partial(broker.send, app)
         self.runtime = Runtime(
@@ -77,6 +85,8 @@ class Service:
         self.stopping.set()
         self._stopped.set()
         self._children.close()
+        if self._browser:
+            self._browser.close()
         with suppress(StoreUnavailable):
             self._presence.leave()
         log.info("worker.stopped", worker=self._presence.id)

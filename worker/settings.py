@@ -1,5 +1,6 @@
 """The operator's settings, read from the environment."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,6 +11,7 @@ from storage.blobs import Blobs, open_blobs
 from storage.ledger import Ledger
 from tasks.archive import Archive
 from tasks.control import Stores
+from tasks.job import Job
 from traverse.errors import Misconfigured
 from traverse.fetch.network import Network
 
@@ -55,6 +57,13 @@ class Settings(BaseSettings):
 
     def open_stores(self) -> Stores:
         return Stores(self.open_ledger(), Archive(self.open_blobs()))
+
+    def check(self, job: Job) -> None:
+        """Refuses, before anything is enqueued, a job that would only wait or fail."""
+        self.network()
+        needs_browser = job.fetch.render_policy == "always" and job.fetch.mode == "live"
+        if self.embedded and needs_browser and not find_spec("playwright"):
+            raise Misconfigured("renderPolicy: always needs a browser: install the extra traverse-worker[render]")
 
     def network(self) -> Network:
         return Network(self.allow_hosts, self.proxy.get_secret_value() if self.proxy else None, self.secret_headers)

@@ -4,11 +4,17 @@ import json
 import os
 import subprocess
 import sys
+from functools import cached_property
 from pathlib import Path
+from unittest.mock import patch
 
 from storage.redis_ledger import RedisLedger
+from tasks import control
+from tasks.exports import FORMATS
 from tasks.presence import Fleet
+from tasks.summary import summarize, waiting_for
 from tests.support.services import until
+from worker.settings import load_settings
 
 BIN = Path(sys.executable).parent
 _OPERATOR_PREFIXES = ("TRAVERSE_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "AWS_")
@@ -83,8 +89,20 @@ class Deployment:
         return json.loads(self.command(*arguments, "--json", expect=expect).stdout)
 
     def export(self, run, form):
-        text = self.command("export", run if isinstance(run, str) else run["id"], "--format", form).stdout
-        return [json.loads(line) for line in text.split("\n") if line]
+        return [json.loads(line) for line in FORMATS[form](self.stores, self._find(run)[0])]
+
+    def status(self, run):
+        found = self._find(run)
+        return summarize(*found) | {"waitingFor": waiting_for(self.stores.ledger, found[1])}
 
     def results(self, run):
         return [envelope["result"] for envelope in self.export(run, "envelopes")]
+
+    @cached_property
+    def stores(self):
+        """Reading in this process spares each look at a run the start of another."""
+        with patch.dict(os.environ, {"TRAVERSE_HOME": str(self.folder / ".traverse")} | self.env, clear=True):
+            return load_settings().open_stores()
+
+    def _find(self, run):
+        return control.find(self.stores, control.resolve(self.stores, run if isinstance(run, str) else run["id"]))

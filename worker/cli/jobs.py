@@ -115,7 +115,7 @@ def _submit(job_file: Path, refresh: bool, *, take_up: bool) -> tuple["Session",
     job = load_job(job_file)
     with Sources(job, job_file.absolute().parent) as sources:
         session = Session()
-        session.settings.network()
+        session.settings.check(job)
         if take_up and session.settings.embedded:
             for motion in control.running(session.stores):
                 if (motion.run.job_digest, motion.run.refresh) == (sources.digest, refresh):

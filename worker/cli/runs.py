@@ -6,14 +6,17 @@ from itertools import islice
 
 import click
 
-from traverse.errors import InvalidJob
+from traverse.errors import InvalidJob, Misconfigured
 from worker.cli.options import concurrency_option, json_option, run_argument
 from worker.cli.output import emit, printable, tell
 
 
 @click.command()
 @click.option(
-    "--stages", multiple=True, metavar="A,B", help="Any of fetch, crawl, prepare, call, assemble.  [default: all]"
+    "--stages",
+    multiple=True,
+    metavar="A,B",
+    help="Any of fetch, render, crawl, prepare, call, assemble.  [default: all]",
 )
 @concurrency_option
 def worker(stages: tuple[str, ...], concurrency: int | None) -> None:
@@ -23,14 +26,17 @@ def worker(stages: tuple[str, ...], concurrency: int | None) -> None:
     from worker.cli.session import interruptible
     from worker.hosting import hosted_worker
     from worker.logs import configure_logs
+    from worker.service import installed_stages
     from worker.settings import load_settings
 
-    names = {name for listed in stages for name in listed.replace(",", " ").split()} or set(Stage)
+    names = {name for listed in stages for name in listed.replace(",", " ").split()} or set(installed_stages())
     if unknown := names - {*Stage, COORDINATE}:
         raise InvalidJob(f"there is no stage {min(unknown)!r}: choose from {', '.join(Stage)}")
+    if names - {*installed_stages(), COORDINATE}:
+        raise Misconfigured("the render stage needs a browser: install the extra traverse-worker[render]")
     served = [stage for stage in Stage if stage in names]
     settings = load_settings()
-    if settings.embedded and len(served) < len(Stage):
+    if settings.embedded and served != installed_stages():
         raise InvalidJob("without Redis one process does every stage: leave out --stages, or set TRAVERSE_REDIS_URL")
     configure_logs(settings.log_level or "info")
     leaving = threading.Event()

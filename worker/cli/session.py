@@ -47,8 +47,9 @@ class Session:
             service, leaving = None, threading.Event()
             if self.settings.embedded:
                 from worker.hosting import hosted_worker
+                from worker.service import installed_stages
 
-                worker = hosted_worker(self.settings, concurrency=concurrency, only=run_id)
+                worker = hosted_worker(self.settings, installed_stages(), concurrency, only=run_id)
                 stack.enter_context(interruptible(leaving, draining=True))
                 service = stack.enter_context(worker)
             else:

@@ -1,0 +1,65 @@
+"""The frontier at scale: `python -m benchmarks.frontier [hosts] [million]`."""
+
+import sys
+import time
+from contextlib import ExitStack
+from itertools import pairwise
+
+import redis
+
+from benchmarks import rig
+from storage.ledger import put, rank
+from storage.redis_ledger import RedisLedger
+from tasks import tables
+from tasks.records import Motion, Stage
+from tests.support.services import until
+from tests.support.shop import RULES, SCHEMA, item_urls, shop
+from tests.support.site import Site
+
+JOB = {"targetSchema": SCHEMA, "provider": RULES}
+
+
+def hosts(count: int = 50, pages: int = 20) -> None:
+    with ExitStack() as stack:
+        fleet = stack.enter_context(rig.fleet())
+        sites = [stack.enter_context(Site(shop(pages), host=f"127.0.1.{n + 1}")) for n in range(count)]
+        fleet.workers(3)
+        fleet.run(sources=[url for site in sites for url in item_urls(site, pages)], fetch={"minDelayMs": 1000}, **JOB)
+    times = sorted(hit.time for site in sites for hit in site.hits)
+    gap = min(later.time - earlier.time for site in sites for earlier, later in pairwise(site.hits))
+    # Each host gets robots.txt and then its pages, so the ideal span is one delay a page.
+    rate = count * pages / (times[-1] - times[0])
+    print(f"{count} hosts, 1 s apart, 3 workers: {rate:.1f} pages a second; shortest gap on one host {gap:.3f} s")
+
+
+def million() -> None:
+    """Every URL is on one paced host, so that the whole list ends up waiting in Redis."""
+    with Site({"*": "<p>SKU: A-1</p>"}) as site, rig.fleet() as fleet:
+        server, ledger = (make(fleet.env["TRAVERSE_REDIS_URL"]) for make in (redis.from_url, RedisLedger))
+        for count in (100_000, 1_000_000):
+            with (fleet.folder / "urls.txt").open("w") as file:
+                file.writelines(f"{site.url}/catalogue/products/item-{n:07}.html\n" for n in range(count))
+            started = time.monotonic()
+            _, peak = rig.finish(fleet.start("submit", fleet.job(sourcesFile="urls.txt", fetch={}, **JOB)))
+            print(f"{count:,} URLs: submitted in {time.monotonic() - started:.1f} s with {peak:.0f} MB")
+            run_id = fleet.logs[-1].read_text().strip()
+            if count < 1_000_000:
+                ledger.commit([put(tables.RUNS, run_id, None), rank(tables.WAKE, run_id, None)])
+        empty, longest = server.info()["used_memory"], 0
+        fleet.workers()
+
+        def loaded() -> bool:
+            nonlocal longest
+            longest = max(longest, sum(server.llen(stage.value) for stage in Stage) + server.hlen("unacked"))
+            motion = tables.read_one(ledger, tables.RUNS, run_id, Motion)
+            return bool(motion and motion.parts_loaded == motion.run.listing.parts)
+
+        until(loaded, 900)
+        each = (server.info()["used_memory"] - empty) / count
+        print(f"all in the frontier: {each:.0f} bytes a URL in Redis; at most {longest} messages in the broker")
+
+
+if __name__ == "__main__":
+    print(rig.hardware())
+    for name in sys.argv[1:] or ("hosts", "million"):
+        {"hosts": hosts, "million": million}[name]()

@@ -1,0 +1,73 @@
+"""Real Redis and S3 servers and real `traverse` processes for a benchmark, and ways to measure them."""
+
+import os
+import platform
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.support.deployment import Deployment
+from tests.support.services import S3, Redis
+
+
+@contextmanager
+def embedded(**variables: str) -> Iterator[Deployment]:
+    with tempfile.TemporaryDirectory() as folder, Deployment(Path(folder), **variables) as deployment:
+        yield deployment
+
+
+@contextmanager
+def fleet(*, s3: bool = True, **variables: str) -> Iterator[Deployment]:
+    """Without `s3` the store is a folder, which leaves the cores to the workers."""
+    with tempfile.TemporaryDirectory() as name, Redis(Path(name, "redis")) as redis:
+        variables["TRAVERSE_REDIS_URL"] = redis.fresh_url()
+        if not s3:
+            with Deployment(Path(name), TRAVERSE_STORE_URL=Path(name, "store").as_uri(), **variables) as deployment:
+                yield deployment
+            return
+        with S3(Path(name, "s3")) as bucket:
+            variables |= {"TRAVERSE_STORE_URL": bucket.fresh_url(), **bucket.variables}
+            with Deployment(Path(name), **variables) as deployment:
+                yield deployment
+
+
+def family(pid: int) -> list[int]:
+    children = [
+        int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in _read(task / "children").split()
+    ]
+    return [pid, *(member for child in children for member in family(child))]
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of a living process and all that it has started."""
+    fields = (_read(Path(f"/proc/{member}/stat")).rpartition(")")[2].split() for member in family(pid))
+    return sum(int(ticks) for each in fields for ticks in each[11:15]) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_mb(pid: int) -> float:
+    """Of the largest process of a living family."""
+    peaks = (_read(Path(f"/proc/{member}/status")).partition("VmHWM:")[2].split() for member in family(pid))
+    return max(int(peak[0]) for peak in peaks if peak) / 1024
+
+
+def finish(process: subprocess.Popen[bytes]) -> tuple[float, float]:
+    """Waits for a process to succeed, and gives its CPU seconds and its peak memory in MB."""
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise SystemExit(f"{process.args!r} ended with status {process.returncode}")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def hardware() -> str:
+    model = _read(Path("/proc/cpuinfo")).partition("model name")[2].partition("\n")[0].strip("\t: ")
+    return f"{len(os.sched_getaffinity(0))} cores of {model}, Python {platform.python_version()}"
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
