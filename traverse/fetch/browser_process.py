@@ -15,7 +15,7 @@ from playwright.async_api import Browser, CDPSession, Error, Playwright, async_p
 
 from traverse.errors import Misconfigured
 from traverse.fetch import browser_page
-from traverse.fetch.browser_relay import Relay, failure
+from traverse.fetch.browser_relay import Answer, Relay, failure
 from traverse.fetch.network import Network
 from traverse.fetch.rendering import Rendered
 from traverse.http import HttpTimeout
@@ -112,11 +112,13 @@ class Chromium:
             await self.stop()
 
     async def _on_request(self, event: dict[str, Any]) -> None:
-        session = self._session
-        command, arguments = await self._relay.answer(event) if self._relay else failure()
-        if session:
-            with suppress(Exception):  # The page may have withdrawn the request, or be gone.
-                await session.send(command, {"requestId": event["requestId"], **arguments})
+        async def deliver(answer: Answer) -> None:
+            command, arguments = answer
+            if self._session:
+                with suppress(Exception):  # The page may have withdrawn the request, or be gone.
+                    await self._session.send(command, {"requestId": event["requestId"], **arguments})
+
+        await (self._relay.serve(event, deliver) if self._relay else deliver(failure()))
 
 
 async def _launch(driver: Playwright) -> Browser:

@@ -7,7 +7,7 @@ import asyncio
 import threading
 import time
 from base64 import b64decode, b64encode
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -48,13 +48,20 @@ class Relay:
         self._refused = 0
         self._reasons: dict[str, None] = {}
 
-    async def answer(self, event: Mapping[str, Any]) -> Answer:
+    async def serve(self, event: Mapping[str, Any], deliver: Callable[[Answer], Awaitable[None]]) -> None:
+        self.pending += 1
+        try:
+            # A large body takes a while to reach the browser, and the page is not finished until it has.
+            await deliver(await self._answer(event))
+        finally:
+            self.pending -= 1
+
+    async def _answer(self, event: Mapping[str, Any]) -> Answer:
         request = event["request"]
         if event["resourceType"] in _SKIPPED or request["url"].endswith("/favicon.ico"):
             return failure()
         is_page = event["resourceType"] == "Document" and event["frameId"] == self.main_frame
         self.requests += 1
-        self.pending += 1
         try:
             if self.requests > MAX_REQUESTS:
                 raise HttpError(f"a page may make {MAX_REQUESTS:,} requests")
@@ -65,8 +72,6 @@ class Relay:
             else:
                 self.refuse(request["url"], str(error))
             return failure()
-        finally:
-            self.pending -= 1
 
     def refuse(self, url: str, reason: str) -> None:
         self._refused += 1
