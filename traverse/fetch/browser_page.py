@@ -70,9 +70,10 @@ async def _settle(page: Page, relay: Relay, read_at: float) -> bool:
     requested = changed = now()
     requests = 0
     while not relay.error and now() < read_at:
+        loading = relay.pending  # The probe can queue behind a large response, and return only once that is in.
         if await _busy(page):
             changed = now()
-        if relay.pending or relay.requests != requests:
+        if loading or relay.pending or relay.requests != requests:
             requested, requests = now(), relay.requests
         if now() - max(requested, changed) >= _QUIET_S:
             return True
