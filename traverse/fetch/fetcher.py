@@ -199,6 +199,8 @@ class Fetcher:
             page = renderer(trail.url, timeout_ms=config.timeout_ms, user_agent=config.user_agent)
             if not isinstance(page.html, str):
                 raise TypeError("its html is not text")
+        except AddressRefused as error:
+            return exchange.transport_error(error, config)
         except ImportError as error:
             return FetchError("dependency-missing", f"the renderer lacks a package: {_one_line(error)}")
         except Exception as error:
