@@ -49,6 +49,11 @@ def run(run_id: str) -> str:
     return RUNS + run_id
 
 
+def series(name: str) -> str:
+    """Below it, an empty blob under the id of each run with this name."""
+    return f"{_V1}series/{sha256(name.encode()).hexdigest()[:32]}/"
+
+
 def run_data(run_id: str) -> str:
     return f"{_V1}run-data/{run_id}/"
 

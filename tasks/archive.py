@@ -102,6 +102,10 @@ class Archive:
     def run_ids(self) -> list[str]:
         return [item.key.removeprefix(keys.RUNS) for item in self.blobs.list(keys.RUNS)]
 
+    def series(self, name: str) -> list[str]:
+        """The ids of the runs with this name, oldest first."""
+        return [item.key.rpartition("/")[2] for item in self.blobs.list(keys.series(name))]
+
     def job(self, run_id: str) -> Job:
         return Job.model_validate(json.loads(self.whole(keys.job(run_id))))
 

@@ -78,6 +78,7 @@ def submit(stores: Stores, job: Job, sources: Sources, environ: Mapping[str, str
     priced = job.provider.prices is not None
     run = Run(run_id, job.name, sources.digest, now, provider, limits, job.budget.caps, priced, listing, refresh)
     run.repeated_sources = sources.listed - sources.count
+    run.previous = next(reversed(stores.archive.series(job.name)), None)
     _start(stores, run)
     return run
 
@@ -96,7 +97,7 @@ def resolve(stores: Stores, id_or_name: str) -> str:
     """A job's name stands for its latest run."""
     if _RUN_ID.fullmatch(id_or_name):
         return id_or_name
-    return next((run.id for run, _ in newest_first(stores) if run.name == id_or_name), id_or_name)
+    return next(reversed(stores.archive.series(id_or_name)), id_or_name)
 
 
 def newest_first(stores: Stores) -> Iterator[tuple[Run, Motion | None]]:
@@ -173,6 +174,7 @@ def _write_listing(stores: Stores, run_id: str, listing_id: str, pages: Iterable
 def _start(stores: Stores, run: Run) -> None:
     run.totals.pages = run.listing.pages
     stores.archive.put_run(run)
+    stores.archive.blobs.put(keys.series(run.name) + run.id, b"")
     motion = tables.encode(Motion(run, next_page=run.listing.pages))
     changes = [put(tables.RUNS, run.id, motion), put(tables.HALTS, run.id, None), rank(tables.WAKE, run.id, 0)]
     stores.ledger.commit([expect(tables.RUNS, run.id, None), *changes])

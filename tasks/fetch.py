@@ -29,9 +29,10 @@ def fetch(context: Context, unit: Unit) -> Done:
     if context.is_halted():
         return Done(Halted())
     config = _config(context, page)
-    latest = context.archive.latest(page.url)
     if context.job.fetch.mode == "replay":
-        return Done(_replay(config, latest))
+        return Done(_replay(config, context.archive.latest(page.url)))
+    # In the first run of a series there is seldom anything to revalidate, and every look costs a request.
+    latest = context.archive.latest(page.url) if context.run.previous else None
     previous = None
     if latest and latest.variant == _variant(config):
         previous = Validators(latest.snapshot.url, latest.snapshot.etag, latest.snapshot.last_modified)

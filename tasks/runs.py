@@ -144,6 +144,8 @@ class Run(Stored):
     priced: bool
     listing: Listing
     refresh: bool = False
+    # The run before it in its series.
+    previous: str | None = None
     # Sources that were listed more than once, and are read once.
     repeated_sources: int = 0
     finished_at: int | None = None
