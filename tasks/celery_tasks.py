@@ -3,8 +3,18 @@
 from celery import shared_task
 
 from tasks import assemble, call, coordinator, crawl, fetch, prepare
+from tasks.records import Stage
 from tasks.runtime import Runtime
-from tasks.units import each, run_leased
+from tasks.units import Work, each, run_leased
+
+WORK: dict[Stage, Work] = {
+    Stage.FETCH: each(fetch.fetch),
+    Stage.RENDER: each(fetch.render),
+    Stage.CRAWL: each(crawl.crawl),
+    Stage.PREPARE: each(prepare.prepare),
+    Stage.CALL: each(call.call),
+    Stage.ASSEMBLE: assemble.assemble,
+}
 
 _runtime: Runtime | None = None
 
@@ -22,32 +32,32 @@ def current_runtime() -> Runtime:
 
 @shared_task(name="traverse.fetch")
 def fetch_task(run_id: str, unit_ids: list[str]) -> None:
-    run_leased(current_runtime(), run_id, unit_ids, each(fetch.fetch))
+    run_leased(current_runtime(), run_id, unit_ids, WORK[Stage.FETCH])
 
 
 @shared_task(name="traverse.render")
 def render_task(run_id: str, unit_ids: list[str]) -> None:
-    run_leased(current_runtime(), run_id, unit_ids, each(fetch.render))
+    run_leased(current_runtime(), run_id, unit_ids, WORK[Stage.RENDER])
 
 
 @shared_task(name="traverse.crawl")
 def crawl_task(run_id: str, unit_ids: list[str]) -> None:
-    run_leased(current_runtime(), run_id, unit_ids, each(crawl.crawl))
+    run_leased(current_runtime(), run_id, unit_ids, WORK[Stage.CRAWL])
 
 
 @shared_task(name="traverse.prepare")
 def prepare_task(run_id: str, unit_ids: list[str]) -> None:
-    run_leased(current_runtime(), run_id, unit_ids, each(prepare.prepare))
+    run_leased(current_runtime(), run_id, unit_ids, WORK[Stage.PREPARE])
 
 
 @shared_task(name="traverse.call")
 def call_task(run_id: str, unit_ids: list[str]) -> None:
-    run_leased(current_runtime(), run_id, unit_ids, each(call.call))
+    run_leased(current_runtime(), run_id, unit_ids, WORK[Stage.CALL])
 
 
 @shared_task(name="traverse.assemble")
 def assemble_task(run_id: str, unit_ids: list[str]) -> None:
-    run_leased(current_runtime(), run_id, unit_ids, assemble.assemble)
+    run_leased(current_runtime(), run_id, unit_ids, WORK[Stage.ASSEMBLE])
 
 
 @shared_task(name="traverse.coordinate")

@@ -1,0 +1,239 @@
+"""The real coordinator and stages in one thread, on a clock, a broker and workers that a seed makes misbehave.
+
+Any ledger operation may be the moment at which other things happen, or at which its worker dies or freezes.
+"""
+
+import random
+from collections import defaultdict
+
+from storage.blobs import Listed
+from storage.ledger import FOREVER, checks_first
+from tasks import bell, control, tables
+from tasks.archive import Archive
+from tasks.celery_tasks import WORK
+from tasks.coordinator import coordinate
+from tasks.presence import Presence
+from tasks.records import Motion, Stage, Unit
+from tasks.runs import Spend
+from tasks.runtime import COORDINATE, Context, Runtime
+from tasks.units import run_leased
+from tests.support.shop import read_skus
+from traverse import Failure, FailureKind, ProviderError
+from traverse.fetch.outcomes import Fetched, FetchError, Progress, Wait
+from traverse.fetch.snapshot import Snapshot
+
+LEASE_MS = 6000
+ENVIRON = {"OPENAI_BASE_URL": "http://model.invalid/v1"}
+THROTTLED = Failure(FailureKind.RATE_LIMIT, True, "slow down", retry_after=2, throttled=True, unbilled=True)
+UNAVAILABLE = Failure(FailureKind.UNAVAILABLE, True, "oops", unbilled=True)
+
+
+class Killed(BaseException):
+    pass
+
+
+class MemoryLedger:
+    def __init__(self):
+        self.clock = 1_900_000_000_000
+        self.data = defaultdict(dict)
+
+    def now(self):
+        return self.clock
+
+    def read(self, table, keys):
+        return [self.data[table].get(key) for key in keys]
+
+    def scan(self, index, limit, up_to=FOREVER):
+        found = sorted((score, member) for member, score in self.data[index].items() if score <= up_to)
+        return [(member, score) for score, member in found[:limit]]
+
+    def commit(self, changes):
+        for op, name, key, value in checks_first(changes):
+            if op == "expect":
+                if self.data[name].get(key) != value:
+                    return False
+            elif op == "drop":
+                self.data.pop(name, None)
+            elif value is None:
+                self.data[name].pop(key, None)
+            else:
+                self.data[name][key] = value
+        return True
+
+
+class MemoryBlobs(dict):
+    put = dict.__setitem__
+
+    def list(self, folder):
+        return iter([Listed(key, len(self[key]), 0) for key in sorted(self) if key.startswith(folder)])
+
+    def delete(self, keys):
+        for key in keys:
+            self.pop(key, None)
+
+
+class Worker:
+    """Stands in for all that a worker process touches: the ledger's connection, the network, the model and sleep."""
+
+    name = "stand-in"
+
+    def __init__(self, world):
+        self.world = world
+        self.dead = self.frozen = self.coordinating = False
+        self.presence = Presence(world.ledger, LEASE_MS, list(Stage), 2)
+        self.presence.beat()
+        archive = Archive(world.blobs)
+        self.runtime = Runtime(self, archive, self.presence, self.send, self, self.isolate, ENVIRON, self)
+        self.runtime.context = self.context
+        self._contexts = {}
+
+    def context(self, run_id):
+        if run_id not in self._contexts:
+            self._contexts[run_id] = context = Context(self.runtime, self.runtime.archive.run(run_id), self.world.job)
+            context.provider = self
+            vars(context).update(_question="question", account="account")
+        return self._contexts[run_id]
+
+    def now(self):
+        return self.world.ledger.clock
+
+    def read(self, table, keys):
+        self._chance()
+        return self.world.ledger.read(table, keys)
+
+    def scan(self, index, limit, up_to=FOREVER):
+        self._chance()
+        return self.world.ledger.scan(index, limit, up_to)
+
+    def commit(self, changes):
+        self._chance()
+        done = self.world.ledger.commit(changes)
+        self.world.check_reservations(changes)
+        self._chance()
+        # The reply was lost with the connection, so the commit is sent again.
+        return self.world.ledger.commit(changes) if done and self.world.happens(0.005) else done
+
+    def send(self, *message):
+        self._chance()
+        self.world.broker += [message] * (0 if self.world.happens(0.05) else 2 if self.world.happens(0.1) else 1)
+
+    def isolate(self, function, *arguments):
+        return function(*arguments)
+
+    def wait(self, seconds):
+        self.world.pass_time(int(seconds * 1000))
+        return False
+
+    def advance(self, config, progress, **_):
+        if self.world.happens(0.05):
+            return Wait(3, Progress(config.url))
+        html = self.world.site.get(config.url)
+        if html is None:
+            return FetchError("http-error", "not found", 404)
+        return Fetched(Snapshot.capture(html, source_id=config.source_id, url=config.url, content_type="html"))
+
+    def extract(self, request):
+        world = self.world
+        self._chance(10)
+        if world.refusal or world.happens(0.1):
+            raise ProviderError(world.refusal or THROTTLED)
+        if world.happens(0.05):
+            world.accepted += Spend(1)
+            raise ProviderError(UNAVAILABLE)
+        sent, answered = world.random.randrange(1, 1500), world.random.randrange(1, 100)
+        world.accepted += world.job.spend(1, sent, answered)
+        self._chance(10)
+        proposals = [
+            {"fieldPath": "sku", "candidateValue": each["value"], "provenance": each, "extractor": self.name}
+            for each in world.answer(request.content)
+        ]
+        return {"proposals": proposals, "raw": {"tokensUsed": sent + answered, "outputTokens": answered}}
+
+    def _chance(self, weight=1):
+        world = self.world
+        if world.depth < 3 and not self.dead and world.happens(0.04 * weight):
+            luck = world.random.random()
+            if luck < 0.08:
+                world.kill(self)
+            elif luck < 0.12:
+                self.frozen = True
+                world.meanwhile(LEASE_MS * 3 // 2)
+                self.frozen = False
+            else:
+                world.meanwhile(0)
+        if self.dead:
+            raise Killed
+
+
+class World:
+    def __init__(self, seed, job, site, answer=read_skus):
+        self.random = random.Random(seed)
+        self.job, self.site, self.answer = job, site, answer
+        self.ledger, self.blobs = MemoryLedger(), MemoryBlobs()
+        self.stores = control.Stores(self.ledger, Archive(self.blobs))
+        self.broker = []
+        self.accepted = Spend()
+        self.refusal = None
+        self.depth = 0
+        self.faults_left = self.random.choice([5, 15, 40])
+        self.workers = [Worker(self) for _ in range(self.random.randint(1, 3))]
+
+    def happens(self, probability):
+        """Faults run out, so that a run that does not end has only itself to blame."""
+        if self.faults_left > 0 and self.random.random() < probability:
+            self.faults_left -= 1
+            return True
+        return False
+
+    def kill(self, worker):
+        worker.dead = True
+        self.workers[self.workers.index(worker)] = Worker(self)
+
+    def meanwhile(self, milliseconds):
+        self.depth += 1
+        until = self.ledger.clock + milliseconds
+        self.step()
+        while self.ledger.clock < until:
+            self.step()
+        self.depth -= 1
+
+    def pass_time(self, milliseconds):
+        self.ledger.clock += milliseconds
+        for worker in self.workers:
+            if not worker.frozen:
+                worker.presence.beat()
+
+    def step(self):
+        awake = [worker for worker in self.workers if not worker.frozen]
+        is_idle = not self.broker or self.happens(0.03)
+        self.ledger.clock += 1
+        if is_idle or not awake:
+            self.pass_time(900)
+        if not awake:
+            return
+        runtime = self.random.choice(awake).runtime
+        try:
+            if is_idle:
+                bell.ring_due(runtime)
+                return
+            name, run_id, unit_ids = self.broker.pop(self.random.randrange(len(self.broker)))
+            if name == COORDINATE:
+                coordinate(runtime, run_id)
+            else:
+                run_leased(runtime, run_id, unit_ids, WORK[name])
+        except Killed:
+            pass
+
+    def finish(self, run_id, steps=3000):
+        for _ in range(steps):
+            if run_id not in self.ledger.data[tables.RUNS]:
+                return control.find(self.stores, run_id)[0]
+            self.step()
+        raise AssertionError("the run never ended")
+
+    def check_reservations(self, changes):
+        for run_id in {change.key for change in changes if change.name == tables.RUNS}:
+            if motion := tables.read_one(self.ledger, tables.RUNS, run_id, Motion):
+                units = self.ledger.data[tables.RunTables(run_id).units].values()
+                held = sum((tables.decode(unit, Unit).reserved for unit in units), Spend())
+                assert motion.reserved == held, "a reservation leaked"
