@@ -1,7 +1,7 @@
 """Blobs in an S3-compatible bucket. Endpoint, region and keys come from the standard AWS variables."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import boto3
 from botocore.config import Config
@@ -9,6 +9,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, 
 
 from storage.blobs import Listed
 from storage.errors import StoreFull, StoreUnavailable
+from storage.s3_lane import Closed, Lane
 from traverse.errors import Misconfigured
 
 _REFUSED = {"AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"}
@@ -29,12 +30,16 @@ class S3Blobs:
             response_checksum_validation="when_required",
         )
         try:
-            self._s3 = boto3.session.Session().client("s3", config=config)
+            session = boto3.session.Session()
+            self._s3 = session.client("s3", config=config)
         except (BotoCoreError, ValueError) as error:
             raise Misconfigured(f"cannot set up the S3 client ({error}): check the AWS_* variables") from error
+        self._lane = Lane(session, self._s3)
 
     def get(self, key: str) -> bytes | None:
         with self._translated():
+            with suppress(Closed):
+                return self._lane.get(self._prefix + key)
             try:
                 return self._s3.get_object(Bucket=self._bucket, Key=self._prefix + key)["Body"].read()
             except self._s3.exceptions.NoSuchKey:
@@ -42,7 +47,10 @@ class S3Blobs:
 
     def put(self, key: str, data: bytes) -> None:
         with self._translated():
-            self._s3.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=data)
+            try:
+                self._lane.put(self._prefix + key, data)
+            except Closed:
+                self._s3.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=data)
 
     def list(self, folder: str) -> Iterator[Listed]:
         with self._translated():
