@@ -77,12 +77,8 @@ def test_the_same_answers_give_the_same_envelope(embedded, monkeypatch, limits):
 
 
 def test_a_job_names_a_users_provider_whose_batch_is_one_call(either, tmp_path):
-    (tmp_path / "skus_plugin.py").write_text(PLUGIN)
-    (tmp_path / "skus-1.dist-info").mkdir()
-    (tmp_path / "skus-1.dist-info/METADATA").write_text("Name: skus\nVersion: 1\n")
-    (tmp_path / "skus-1.dist-info/entry_points.txt").write_text("[traverse.providers]\nskus = skus_plugin:Skus\n")
+    either.install_provider("skus", PLUGIN, "Skus")
     (either.folder / "long.txt").write_text("".join(f"SKU: A-{n}".ljust(50) for n in range(5)))
-    either.env["PYTHONPATH"] = str(tmp_path)
     either.workers()
 
     run = either.run(

@@ -72,6 +72,15 @@ class Deployment:
         ledger = RedisLedger(self.env["TRAVERSE_REDIS_URL"])
         until(lambda: all(any(f"-{each.pid}-" in name for name in Fleet(ledger).workers) for each in processes))
 
+    def install_provider(self, name, source, factory):
+        """As a user's own package would, with an entry point."""
+        package = self.folder / "installed" / f"{name}-1.dist-info"
+        package.mkdir(parents=True)
+        (package / "METADATA").write_text(f"Name: {name}\nVersion: 1\n")
+        (package / "entry_points.txt").write_text(f"[traverse.providers]\n{name} = {name}:{factory}\n")
+        (package.parent / f"{name}.py").write_text(source)
+        self.env["PYTHONPATH"] = str(package.parent)
+
     def log(self):
         return "".join(path.read_text() for path in self.logs)
 
