@@ -5,12 +5,11 @@ import tarfile
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.support.services import MANUAL
 from traverse.prepare.decode import decode
 
 DATASETS = Path(__file__).resolve().parents[2] / "shared" / "datasets"
 NAMES = ("swde", "products", "wcxb")
-# From Debian's package postgresql-doc-15.
-MANUAL = Path("/usr/share/doc/postgresql-doc-15/html")
 
 
 class Sample(NamedTuple):

@@ -10,6 +10,8 @@ TEXTS = _V1 + "text/"
 ARTIFACTS = _V1 + "artifacts/"
 ANSWERS = _V1 + "answers/"
 RUNS = _V1 + "runs/"
+RUN_DATA = _V1 + "run-data/"
+SCHEDULES = _V1 + "schedules/"
 # Written at start-up, to learn at once whether the store takes writes.
 PROBE = _V1 + "probe"
 
@@ -51,11 +53,19 @@ def run(run_id: str) -> str:
 
 def series(name: str) -> str:
     """Below it, an empty blob under the id of each run with this name."""
-    return f"{_V1}series/{sha256(name.encode()).hexdigest()[:32]}/"
+    return f"{_V1}series/{_hashed(name)}/"
+
+
+def schedule(name: str) -> str:
+    return SCHEDULES + _hashed(name)
+
+
+def _hashed(name: str) -> str:
+    return sha256(name.encode(errors="replace")).hexdigest()[:32]
 
 
 def run_data(run_id: str) -> str:
-    return f"{_V1}run-data/{run_id}/"
+    return f"{RUN_DATA}{run_id}/"
 
 
 def job(run_id: str) -> str:

@@ -34,6 +34,7 @@ class Latest(Stored):
     # A digest of the settings that it was fetched with. Its validators hold for those alone.
     variant: str
     sitemaps: list[str] = []
+    is_sitemap: bool = False
 
 
 class Archive:

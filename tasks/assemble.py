@@ -1,7 +1,6 @@
 """The assembly stage: from a page's answers to its stored envelope."""
 
 import json
-from dataclasses import replace
 from hashlib import sha256
 
 import structlog
@@ -34,9 +33,9 @@ def assemble(context: Context, units: dict[str, Unit]) -> list[Done]:
         reading = tables.decode(value, Reading)
         assert reading
         with logged(context, unit_id, unit):
-            result, outcomes = _result(context, reading)
+            result, outline, outcomes = _result(context, reading)
             context.archive.put_artifact(result.envelope["result"]["preparedArtifact"])
-            report = _report(context, reading, result, outcomes, len(lines))
+            report = _report(context, reading, outline, result, outcomes, len(lines))
             log.info("page.extracted", status=report.status, proposals=report.extracted.proposals)
         reports.append(report)
         lines.append(envelope.dumps(result.envelope) + "\n")
@@ -48,7 +47,7 @@ def assemble(context: Context, units: dict[str, Unit]) -> list[Done]:
     return [Done(report) for report in reports]
 
 
-def _result(context: Context, reading: Reading) -> tuple[Result, list[Outcome | None]]:
+def _result(context: Context, reading: Reading) -> tuple[Result, Outline, list[Outcome | None]]:
     page = reading.page.n
     parts = [str(page), *(tables.outcome_key(page, chunk) for chunk in range(len(reading.states)))]
     stored_outline, *stored_outcomes = context.ledger.read(context.names.parts, parts)
@@ -58,7 +57,7 @@ def _result(context: Context, reading: Reading) -> tuple[Result, list[Outcome | 
     reference = snapshot_ref(outline.snapshot)
     result = assembly.assemble(
         context.brief(outline.snapshot.content_type),
-        replace(outline.prepared, text=context.archive.text(outline.digest)),
+        context.prepared(outline),
         outcomes,
         provider=context.run.provider,
         source_ref=reference,
@@ -70,18 +69,23 @@ def _result(context: Context, reading: Reading) -> tuple[Result, list[Outcome | 
         limits=context.run.limits,
         stop=reading.stop,
     )
-    return result, outcomes
+    return result, outline, outcomes
 
 
-def _report(context: Context, reading: Reading, result: Result, outcomes: list[Outcome | None], line: int) -> Assembled:
+def _report(
+    context: Context, reading: Reading, outline: Outline, result: Result, outcomes: list[Outcome | None], line: int
+) -> Assembled:
     written = result.envelope["result"]
     proposals, artifact, outcome = written["proposals"], written["preparedArtifact"], written["outcome"]
     found = {proposal["fieldPath"] for proposal in proposals}
+    values = [(each["fieldPath"], each.get("pathIndices"), each["candidateValue"]) for each in proposals]
     extracted = Extracted(
         pack="",
         line=line,
         text_digest=artifact["digest"],
         artifact_ref=artifact["ref"],
+        answers=outline.answers,
+        values_digest=sha256(json.dumps(values).encode()).hexdigest()[:24],
         proposals=len(proposals),
         per_chunk=result.proposals_per_chunk,
         unsupported=sum(proposal["evidenceMatch"]["valueInExcerpt"] == "mismatch" for proposal in proposals),

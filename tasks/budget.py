@@ -1,5 +1,6 @@
 """The run's budget. A call's worst case is reserved in the commit that creates it, and settled when it reports."""
 
+from tasks import tally
 from tasks.records import Motion
 from tasks.runs import Caps, RunStop, Spend
 from traverse.guard import Grant, Stop
@@ -31,6 +32,8 @@ def settle(motion: Motion, reserved: Spend, spent: Spend, *, metered: bool = Tru
     """A call whose true cost is unknown is charged all that was reserved for it."""
     motion.reserved -= reserved
     motion.run.spend += spent
+    for name, amount in (("calls", spent.calls), ("tokens", spent.tokens), ("cost", spent.cost)):
+        tally.count(motion, name, amount)
     if not metered:
         motion.run.presumed += Spend(0, max(0, reserved.tokens - spent.tokens), max(0, reserved.cost - spent.cost))
 

@@ -21,9 +21,9 @@ log = structlog.get_logger()
 def call(context: Context, unit: Unit) -> Done:
     outline = tables.read_one(context.ledger, context.names.parts, str(unit.page.n), Outline)
     assert outline
-    requests = context.requests(outline, context.archive.text(outline.digest), unit.chunks)
+    requests = context.requests(outline.snapshot.content_type, context.prepared(outline), unit.chunks)
     if unit.tries:
-        stored = [answer for request in requests if (answer := context.stored_answer(request))]
+        stored = [answer for chunk in unit.chunks if (answer := context.stored_answer(outline.answers[chunk]))]
         if len(stored) == len(requests):
             return Done(Recovered(), _pins(context, unit, stored, reused=True))
     try:
@@ -37,9 +37,9 @@ def call(context: Context, unit: Unit) -> Done:
         return Done(held_back)
     outcomes = call_provider(provider, requests)
 
-    for request, outcome in zip(requests, outcomes, strict=True):
+    for chunk, outcome in zip(unit.chunks, outcomes, strict=True):
         if outcome.answered:
-            context.archive.put_answer(context.request_key(request), outcome, context.run.id)
+            context.archive.put_answer(outline.answers[chunk], outcome, context.run.id)
     failures = [outcome.failure for outcome in outcomes]
     throttled = [failure for failure in failures if failure and failure.throttled]
     tokens, output_tokens = sum(each.tokens for each in outcomes), sum(each.output_tokens for each in outcomes)

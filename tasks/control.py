@@ -11,8 +11,8 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from storage import keys
-from storage.ledger import Ledger, expect, put, rank
-from tasks import manifest, tables
+from storage.ledger import Change, Ledger, expect, put, rank
+from tasks import manifest, tables, upkeep
 from tasks.archive import Archive
 from tasks.job import Job
 from tasks.presence import Fleet
@@ -30,7 +30,7 @@ _RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-z]{1,32}")
 _FIRST_LISTING = "0"
 
 
-class UnknownRun(InvalidJob):
+class NotFound(InvalidJob):
     pass
 
 
@@ -69,18 +69,55 @@ def check_provider(stores: Stores, job: Job, environ: Mapping[str, str]) -> tupl
     )
 
 
-def submit(stores: Stores, job: Job, sources: Sources, environ: Mapping[str, str], *, refresh: bool = False) -> Run:
+def submit(
+    stores: Stores,
+    job: Job,
+    sources: Sources,
+    environ: Mapping[str, str],
+    *,
+    refresh: bool = False,
+    run_id: str | None = None,
+) -> Run:
+    with upkeep.writing(stores.ledger):
+        run = define(stores, run_id or new_run_id(stores.ledger.now()), job, sources, environ)
+        run.refresh = refresh
+        stores.ledger.commit(enter(stores, run))
+    return run
+
+
+def define(stores: Stores, run_id: str, job: Job, sources: Sources, environ: Mapping[str, str]) -> Run:
+    """Stores a job and its sources under an id, and gives the run that would start from them."""
     provider, limits = check_provider(stores, job, environ)
     now = stores.ledger.now()
-    run_id = new_run_id(now)
     stores.archive.blobs.put(keys.job(run_id), job.stored())
     listing = _write_listing(stores, run_id, _FIRST_LISTING, sources.pages(stores.archive))
-    priced = job.provider.prices is not None
-    run = Run(run_id, job.name, sources.digest, now, provider, limits, job.budget.caps, priced, listing, refresh)
+    run = Run(
+        run_id,
+        job.name,
+        sources.digest,
+        now,
+        provider,
+        limits,
+        job.budget.caps,
+        job.provider.prices is not None,
+        listing,
+    )
     run.repeated_sources = sources.listed - sources.count
-    run.previous = next(reversed(stores.archive.series(job.name)), None)
-    _start(stores, run)
     return run
+
+
+def enter(stores: Stores, run: Run) -> list[Change]:
+    """Stores a run's record, and gives the changes to the ledger that start it."""
+    run.totals = Totals(run.listing.pages)
+    run.previous = max((run_id for run_id in stores.archive.series(run.name) if run_id < run.id), default=None)
+    stores.archive.put_run(run)
+    stores.archive.blobs.put(keys.series(run.name) + run.id, b"")
+    return [
+        expect(tables.RUNS, run.id, None),
+        put(tables.RUNS, run.id, tables.encode(Motion(run, next_page=run.listing.pages))),
+        put(tables.HALTS, run.id, None),
+        rank(tables.WAKE, run.id, 0),
+    ]
 
 
 def find(stores: Stores, run_id: str) -> tuple[Run, Motion | None]:
@@ -90,7 +127,7 @@ def find(stores: Stores, run_id: str) -> tuple[Run, Motion | None]:
             return motion.run, motion
         if run := stores.archive.run(run_id):
             return (run if run.finished_at else stores.archive.checkpoint(run)), None
-    raise UnknownRun(f"there is no run {run_id!r} here: `traverse status` lists the runs")
+    raise NotFound(f"there is no run {run_id!r} here: `traverse status` lists the runs")
 
 
 def resolve(stores: Stores, id_or_name: str) -> str:
@@ -125,6 +162,11 @@ def cancel(stores: Stores, run_id: str) -> bool:
 
 def resume(stores: Stores, run_id: str, caps: Caps, environ: Mapping[str, str]) -> Run:
     """Starts a finished run again on what it is missing. A new cap counts what the run has already spent."""
+    with upkeep.writing(stores.ledger):
+        return _resume(stores, run_id, caps, environ)
+
+
+def _resume(stores: Stores, run_id: str, caps: Caps, environ: Mapping[str, str]) -> Run:
     run, motion = find(stores, run_id)
     given = {name: cap for name, cap in asdict(caps).items() if cap is not None}
     if motion:
@@ -141,9 +183,11 @@ def resume(stores: Stores, run_id: str, caps: Caps, environ: Mapping[str, str]) 
     if run.finished_at is not None:
         pages = map(_page_of, manifest.rows_in_order(stores.ledger, stores.archive, run))
         run.listing = _write_listing(stores, run_id, os.urandom(4).hex(), pages)
-    run = replace(run, finished_at=None, stop=None, stop_detail=None, manifest_parts=0, totals=Totals())
+    run = replace(
+        run, finished_at=None, stop=None, stop_detail=None, manifest_parts=0, totals=Totals(run.listing.pages)
+    )
     stores.archive.put_checkpoint(run)
-    _start(stores, run)
+    stores.ledger.commit(enter(stores, run))
     return run
 
 
@@ -169,12 +213,3 @@ def _write_listing(stores: Stores, run_id: str, listing_id: str, pages: Iterable
         listing.parts += 1
         listing.pages += len(part)
     return listing
-
-
-def _start(stores: Stores, run: Run) -> None:
-    run.totals.pages = run.listing.pages
-    stores.archive.put_run(run)
-    stores.archive.blobs.put(keys.series(run.name) + run.id, b"")
-    motion = tables.encode(Motion(run, next_page=run.listing.pages))
-    changes = [put(tables.RUNS, run.id, motion), put(tables.HALTS, run.id, None), rank(tables.WAKE, run.id, 0)]
-    stores.ledger.commit([expect(tables.RUNS, run.id, None), *changes])

@@ -10,8 +10,9 @@ import structlog
 
 from storage import keys
 from storage.ledger import FOREVER, expect, put, rank
-from tasks import bell, frontier, hosts, manifest, reading, tables, transitions
+from tasks import bell, frontier, hosts, manifest, reading, tables, tally, transitions
 from tasks.draft import POLL_MS, Draft
+from tasks.outbox import OUTBOX, Delivery
 from tasks.presence import Heartbeat
 from tasks.records import FETCHING, Broke, Halt, Halted, Motion, Page, Stage, Unit
 from tasks.runtime import Runtime
@@ -182,6 +183,9 @@ def _finish(runtime: Runtime, draft: Draft, fence: str | None) -> bool:
     run.finished_at = draft.now
     manifest.flush(draft, runtime.archive, last=True)
     gone = [put(tables.RUNS, run.id, None), put(tables.HALTS, run.id, None), rank(tables.WAKE, run.id, None)]
+    gone += tally.add_in(draft.ledger, draft.motion)
+    if webhook := draft.job.webhook:
+        gone += OUTBOX.set(f"{run.id} {run.listing.id}", Delivery(run=run, url=webhook.url), draft.now)
     finished = draft.ledger.commit([expect(tables.RUNS, run.id, fence), *gone, *draft.names.dropped()])
     if finished:
         log.info("run.finished", run=run.id, stop=run.stop, pages=run.totals.pages, calls=run.spend.calls)

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from storage.ledger import Change, Ledger, put, rank
-from tasks import tables
+from tasks import tables, tally
 from tasks.job import Job
 from tasks.presence import Fleet
 from tasks.records import Host, Lane, Motion, Page, Reading, Seed, Stage, Turn, Unit
@@ -97,6 +97,7 @@ class Draft:
         """Creates a unit. Its message goes out after the commit, or when `at` comes."""
         unit_id = str(self.motion.next_unit)
         self.motion.next_unit += 1
+        unit.at = max(at, self.now)
         self.motion.units[unit.stage] = self.motion.units.get(unit.stage, 0) + 1
         self.writes.append(put(self.names.units, unit_id, tables.encode(unit)))
         if at > self.now:
@@ -138,6 +139,7 @@ class Draft:
         """Gives a page its row in the manifest."""
         row = Row(page.n, page.url, status, depth=page.depth, seed=page.seed, sitemaps=page.sitemaps, **facts)
         row.snapshot, row.render = page.snapshot, page.render
+        tally.count(self.motion, f"pages {status} {row.reason or ''}")
         if earlier := page.earlier:
             # A resumed page that got nowhere this time keeps the envelope that it had.
             if earlier.extracted and not row.extracted:

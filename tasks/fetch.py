@@ -130,6 +130,6 @@ def _sitemaps(page: Page, got: _Got) -> list[str]:
 
 def _keep(context: Context, page: Page, got: outcomes.Fetched, pace: Pace, variant: str = "") -> Fetched:
     """Without a `variant` the snapshot is never revalidated: a shell can stay the same while its page changes."""
-    latest = Latest(got.snapshot.info, variant, _sitemaps(page, got))
+    latest = Latest(got.snapshot.info, variant, _sitemaps(page, got), page.is_sitemap)
     context.archive.put_latest(page.url, latest)
     return Fetched(latest.snapshot, latest.sitemaps, pace, got.render_escalation)

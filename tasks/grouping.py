@@ -1,16 +1,21 @@
 """A page's proposals, grouped into the shape of the schema. Every candidate is kept: a field is a list of them."""
 
+from collections.abc import Iterator
 from itertools import chain, repeat
 from typing import Any
 
 
-def to_record(proposals: list[dict[str, Any]], per_chunk: list[int]) -> dict[str, Any]:
+def with_chunks(proposals: list[dict[str, Any]], per_chunk: list[int]) -> Iterator[tuple[int, dict[str, Any]]]:
     """`per_chunk` says how many of the proposals, in order, each chunk gave."""
+    chunks = chain.from_iterable(repeat(chunk, count) for chunk, count in enumerate(per_chunk))
+    return zip(chunks, proposals, strict=True)
+
+
+def to_record(proposals: list[dict[str, Any]], per_chunk: list[int]) -> dict[str, Any]:
     record: dict[str, Any] = {}
     items: dict[tuple[object, ...], dict[str, Any]] = {}
     paths = {proposal["fieldPath"] for proposal in proposals}
-    chunks = chain.from_iterable(repeat(chunk, count) for chunk, count in enumerate(per_chunk))
-    for place, (chunk, proposal) in enumerate(zip(chunks, proposals, strict=True)):
+    for place, (chunk, proposal) in enumerate(with_chunks(proposals, per_chunk)):
         *parents, leaf = _steps(proposal["fieldPath"], paths)
         indices = iter(proposal.get("pathIndices", ()))
         # Indices restart in every chunk, so the chunk is part of an item's identity.

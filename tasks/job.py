@@ -1,6 +1,7 @@
 """A job: what to read, what to extract, and within which limits."""
 
 import re
+import time
 from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -8,9 +9,11 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
+from tasks.cron import next_time
 from tasks.runs import MONEY_UNIT, Caps, Spend
 from traverse.blocks import Block, suggest
 from traverse.errors import InvalidJob
+from traverse.fetch import urls
 from traverse.fetch.config import MAX_RETRIES, USER_AGENT, RenderPolicy, SourceConfig
 from traverse.prepare.content import check_options
 from traverse.prepare.prepared import PrepareOptions
@@ -129,6 +132,29 @@ class Task(Block):
     examples: list[dict[str, Any]] | None = None
 
 
+class When(Block):
+    cron: str
+    timezone: str = "UTC"
+
+    @model_validator(mode="after")
+    def _comes(self) -> Self:
+        next_time(self.cron, self.timezone, time.time_ns() // 1_000_000)
+        return self
+
+
+def _receiver(url: str) -> str:
+    normal = urls.normalize(url)
+    if normal is None:
+        raise ValueError("must begin with http:// or https://")
+    if urls.holds_secret(normal):
+        raise ValueError("carries a credential, which a job may not hold: have the receiver check the signature")
+    return normal
+
+
+class Webhook(Block):
+    url: Annotated[str, AfterValidator(_receiver)]
+
+
 class Job(Block):
     name: Annotated[str, AfterValidator(_name)] = "job"
     sources: Strings = []
@@ -141,6 +167,8 @@ class Job(Block):
     provider: ProviderConfig
     extract: Extract = Extract()
     budget: Budget = Budget()
+    schedule: When | None = None
+    webhook: Webhook | None = None
 
     @model_validator(mode="before")
     @classmethod

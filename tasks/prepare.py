@@ -32,12 +32,14 @@ def prepare(context: Context, unit: Unit) -> Done:
             raise
         return Done(Dropped(Status.FAILED, "preparation-failed", str(error)))
 
-    outline = Outline(replace(prepared, text=""), context.archive.put_text(prepared.text), page.snapshot)
+    requests = context.requests(page.snapshot.content_type, prepared, range(len(prepared.chunks)))
+    answers = [context.request_key(request) for request in requests]
+    outline = Outline(replace(prepared, text=""), context.archive.put_text(prepared.text), page.snapshot, answers)
     writes = [put(context.names.parts, str(page.n), tables.encode(outline))]
     estimates: list[Spend | None] = []
     saved = Spend()
-    for request in context.requests(outline, prepared.text, range(len(prepared.chunks))):
-        if stored := context.stored_answer(request):
+    for request, key in zip(requests, answers, strict=True):
+        if stored := context.stored_answer(key):
             writes.append(context.pin(page.n, request.chunk_index, stored, reused=True))
             saved += job.spend(1, stored.tokens - stored.output_tokens, stored.output_tokens)
         estimates.append(None if stored else job.spend(1, *token_bounds(job.provider, request)))

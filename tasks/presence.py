@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from storage.ledger import Ledger, put, rank
 from tasks import tables
-from tasks.records import Record, Stage, Unit
+from tasks.records import Claimable, Record, Stage
 
 _BEATS_PER_LEASE = 6
 # Covers the drift between two processes' readings of the ledger's clock.
@@ -94,7 +94,7 @@ class Presence:
             self._fleet, self._fleet_at = Fleet(self._ledger), now
         return self._fleet
 
-    def held_until(self, unit: Unit, holder: Heartbeat | None, now: int) -> int | None:
+    def held_until(self, unit: Claimable, holder: Heartbeat | None, now: int) -> int | None:
         """When to look at a claimed unit again, or None if its worker has lost it."""
         if holder is None:
             return None

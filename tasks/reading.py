@@ -3,7 +3,7 @@
 import json
 
 from storage.ledger import put
-from tasks import budget, tables
+from tasks import budget, tables, tally
 from tasks.draft import Draft
 from tasks.records import Broke, Called, Halt, Page, Prepared, Reading, Stage, Unit
 from tasks.runs import RunStop, Spend
@@ -34,6 +34,8 @@ def on_called(draft: Draft, unit: Unit, called: Called) -> None:
         reading.states[chunk] = ChunkState.PENDING if again else ChunkState.SETTLED
 
     motion, failure = draft.motion, called.failures[0]
+    if failure:
+        tally.count(motion, f"failures {failure.kind}")
     if failure and all(each and each.retryable for each in called.failures):
         motion.failing_since = motion.failing_since or draft.now
         motion.last_failure, motion.throttled = failure.message or failure.kind, failure.throttled

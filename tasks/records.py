@@ -31,6 +31,16 @@ class Record(Struct, omit_defaults=True):
     pass
 
 
+class Claimable(Record, kw_only=True):
+    """Work that one worker at a time holds, under its lease."""
+
+    worker: str | None = None
+    claim: str = ""
+    claimed_at: int = 0
+    # When it is due.
+    at: int = 0
+
+
 class Plain(Record):
     """A JavaScript shell, which stands in for its page if rendering fails."""
 
@@ -157,7 +167,7 @@ AnyReport = (
 )
 
 
-class Unit(Record):
+class Unit(Claimable):
     """One stage of one page: waiting until a worker claims it, then held until it has a report."""
 
     stage: Stage
@@ -169,9 +179,6 @@ class Unit(Record):
     # Of a call unit: its chunks, and the part of the budget set aside for it.
     chunks: list[int] = []
     reserved: Spend = Spend()
-    worker: str | None = None
-    claim: str = ""
-    claimed_at: int = 0
     report: AnyReport | None = None
 
 
@@ -181,6 +188,8 @@ class Outline(Record):
     prepared: PreparedText
     digest: str
     snapshot: SnapshotInfo
+    # For each chunk, the key of its answer.
+    answers: list[str]
 
 
 class Reading(Record):
@@ -267,3 +276,4 @@ class Motion(Record):
     paced_host: str = ""
     # The time given to the latest unit that was told to wait in line.
     line_ends_at: int = 0
+    tally: dict[str, int] = {}

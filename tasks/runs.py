@@ -58,6 +58,10 @@ class Extracted(Stored):
     line: int
     text_digest: str
     artifact_ref: str
+    # The keys of its chunks' answers.
+    answers: list[str]
+    # Equal for two pages whose proposals have the same paths and values.
+    values_digest: str
     proposals: int = 0
     # How many of them, in order, each chunk gave. Array indices restart in every chunk.
     per_chunk: list[int] = []
@@ -146,6 +150,7 @@ class Run(Stored):
     refresh: bool = False
     # The run before it in its series.
     previous: str | None = None
+    scheduled_for: int | None = None
     # Sources that were listed more than once, and are read once.
     repeated_sources: int = 0
     finished_at: int | None = None

@@ -19,6 +19,7 @@ from traverse import canonical, utf16
 from traverse.assembly import Brief
 from traverse.dispatch import Outcome
 from traverse.fetch.fetcher import Fetcher
+from traverse.prepare.prepared import Prepared
 from traverse.providers import registry
 from traverse.providers.protocol import Provider, Request
 
@@ -86,16 +87,19 @@ class Context:
     def is_halted(self) -> bool:
         return self.ledger.read(tables.HALTS, [self.run.id])[0] is not None
 
-    def requests(self, outline: Outline, text: str, chunks: Sequence[int]) -> list[Request]:
-        brief, units = self.brief(outline.snapshot.content_type), utf16.Units(text)
-        return [brief.request(units, outline.prepared.chunks[chunk], chunk, self.run.id) for chunk in chunks]
+    def requests(self, content_type: str, prepared: Prepared, chunks: Sequence[int]) -> list[Request]:
+        brief, units = self.brief(content_type), utf16.Units(prepared.text)
+        return [brief.request(units, prepared.chunks[chunk], chunk, self.run.id) for chunk in chunks]
+
+    def prepared(self, outline: Outline) -> Prepared:
+        return replace(outline.prepared, text=self.archive.text(outline.digest))
 
     def request_key(self, request: Request) -> str:
         """Covers all that can change an answer, and nothing of where the chunk was found."""
         return sha256(f"{self._question} {request.content_type} ".encode() + utf16.encode(request.content)).hexdigest()
 
-    def stored_answer(self, request: Request) -> Outcome | None:
-        return self.archive.answer(self.request_key(request), self.run.id if self.run.refresh else None)
+    def stored_answer(self, key: str) -> Outcome | None:
+        return self.archive.answer(key, self.run.id if self.run.refresh else None)
 
     def pin(self, page: int, chunk: int, outcome: Outcome, *, reused: bool = False) -> Change:
         """A page keeps its own copy of each outcome, so that a later answer under that key changes nothing."""

@@ -31,6 +31,7 @@ def summarize(run: Run, motion: Motion | None) -> dict[str, Any]:
         "lost": lost,
         "resumable": motion is None and bool(lost or run.stop or totals.retryable),
         "createdAt": timestamp(run.created_at),
+        "scheduledFor": run.scheduled_for and timestamp(run.scheduled_for),
         "finishedAt": run.finished_at and timestamp(run.finished_at),
         "pages": {"total": totals.pages} | {status.value: totals.ended.get(status, 0) for status in Status},
         "retryablePages": totals.retryable,

@@ -11,6 +11,9 @@ For the whole fleet:
     provider-gates     table   provider account -> its rate limits' state
     robots             table   origin -> its robots.txt
     expiry             index   "<table> <key>", by when a record of the three tables above is useless
+    timers, outbox     tables  a schedule's name -> Timer; a finished run -> Delivery. Each has an index, "<table>-due"
+    flags              table   "timers" -> set once the bucket's schedules have timers; "tally" -> see `tasks.tally`
+    writers, sweepers  indexes who is about to start a run, and who is running `gc`, by when their lease ends
 
 For each run, under "<run id>/":
     units              table   unit id -> Unit
@@ -44,6 +47,11 @@ HOST_GATES = "host-gates"
 PROVIDER_GATES = "provider-gates"
 ROBOTS = "robots"
 EXPIRY = "expiry"
+TIMERS = "timers"
+OUTBOX = "outbox"
+FLAGS = "flags"
+WRITERS = "writers"
+SWEEPERS = "sweepers"
 
 T = TypeVar("T")
 

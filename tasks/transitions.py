@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from tasks import frontier, hosts, reading
+from tasks import frontier, hosts, reading, tally
 from tasks.draft import Draft
 from tasks.records import (
     FETCHING,
@@ -85,6 +85,7 @@ def apply(draft: Draft, unit: Unit, report: AnyReport) -> None:
         case Dropped():
             _drop(draft, unit, report)
         case Broke():
+            tally.count(draft.motion, f"lost {unit.stage}")
             _on_broke(draft, unit, report)
 
 

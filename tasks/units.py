@@ -27,6 +27,9 @@ def run_leased(runtime: Runtime, run_id: str, unit_ids: Sequence[str], work: Wor
         if units := claim_units(runtime, run_id, unit_ids, claim):
             report(runtime, run_id, units, attempt(runtime, run_id, units, work))
             bell.ring(runtime, run_id)
+    except StoreUnavailable:
+        # A worker gives up on an outage only when it is stopping, and has reported it. The units' lease will end.
+        log.debug("unit.abandoned", run=run_id, units=list(unit_ids))
     finally:
         runtime.presence.let_go(claim)
 

@@ -11,17 +11,18 @@ from importlib.util import find_spec
 import structlog
 from celery import Celery
 from kombu import Message
-from traverse.fetch.browser import PlaywrightRenderer
 
 from storage import keys
 from storage.errors import StoreFull, StoreUnavailable
 from storage.patience import Patience, PatientBlobs, PatientLedger
-from tasks import bell, celery_tasks, gates
+from tasks import bell, celery_tasks, gates, schedules, webhooks
 from tasks.archive import Archive
 from tasks.isolation import Children
+from tasks.outbox import OUTBOX
 from tasks.presence import Presence
 from tasks.records import Stage
 from tasks.runtime import COORDINATE, Runtime
+from traverse.fetch.browser import PlaywrightRenderer
 from traverse.fetch.fetcher import Fetcher
 from traverse.providers.registry import usable_types
 from worker import broker
@@ -30,6 +31,7 @@ from worker.settings import Settings
 log = structlog.get_logger()
 
 _TICK_S = 0.1
+_ERRAND_S = 0.25
 _TIDY_S = 5
 _PARSE_DEADLINE_S = 300
 _OUTAGE_LOG_S = 10
@@ -62,7 +64,8 @@ class Service:
         self._children = Children(min(concurrency, _cores()), _PARSE_DEADLINE_S)
         patience = Patience(self.stopping, self._on_outage)
         patient = PatientLedger(ledger, patience)
-        network = settings.network()
+        self._network = network = settings.network()
+        self._webhook_key = settings.webhook_key()
         self._browser = PlaywrightRenderer(network, browsers=_cores()) if Stage.RENDER in stages else None
         fetcher = Fetcher(network, gates.HostGates(patient, lease_ms), gates.RobotsFiles(patient), self._browser)
         archive = Archive(PatientBlobs(blobs, patience))
@@ -78,6 +81,9 @@ class Service:
         self._repeat(partial(bell.ring_due, self.runtime, self._only), _TICK_S, self.stopping)
         self._repeat(self._tidy, _TIDY_S, self.stopping)
         self._repeat(self._coordinate, _TICK_S, self.stopping)
+        self._repeat(self._deliver, _ERRAND_S, self.stopping)
+        if not self._only:
+            self._repeat(partial(schedules.fire_due, self.runtime), _ERRAND_S, self.stopping)
         log.info("worker.started", worker=self._presence.id)
 
     def stop(self) -> None:
@@ -108,6 +114,14 @@ class Service:
     def _tidy(self) -> None:
         gates.sweep(self.runtime.ledger)
         self._presence.forget_the_long_dead()
+        schedules.restore(self.runtime)
+        overdue = self.runtime.ledger.now() - _TIDY_S * 2000
+        if not self._webhook_key and self.runtime.ledger.scan(OUTBOX.due, 1, overdue):
+            log.warning("webhook.waiting", cause="no worker has TRAVERSE_WEBHOOK_SECRET")
+
+    def _deliver(self) -> None:
+        if self._webhook_key:
+            webhooks.deliver_due(self.runtime, self._network, self._webhook_key)
 
     def _repeat(self, chore: Callable[[], None], pause_s: float, until: threading.Event) -> None:
         def loop() -> None:

@@ -1,5 +1,6 @@
 """The operator's settings, read from the environment."""
 
+from base64 import b64decode
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,9 +13,11 @@ from storage.ledger import Ledger
 from tasks.archive import Archive
 from tasks.control import Stores
 from tasks.job import Job
-from traverse.errors import Misconfigured
+from traverse.errors import InvalidJob, Misconfigured
 from traverse.fetch.network import Network
+from traverse.http_errors import HttpError
 
+_MAKE_SECRET = "set it to whsec_$(openssl rand -base64 32)"
 _Level = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)]
 
 
@@ -27,6 +30,7 @@ class Settings(BaseSettings):
     allow_hosts: str = ""
     proxy: SecretStr | None = None
     secret_headers: dict[str, dict[str, str]] = Field(default={}, repr=False)
+    webhook_secret: SecretStr | None = None
     lease_seconds: float = Field(default=30, ge=1, le=3600)
     log_level: _Level | None = None
 
@@ -60,10 +64,26 @@ class Settings(BaseSettings):
 
     def check(self, job: Job) -> None:
         """Refuses, before anything is enqueued, a job that would only wait or fail."""
-        self.network()
+        network = self.network()
+        if self.embedded and job.webhook:
+            if not self.webhook_key():
+                raise Misconfigured(f"a webhook is signed, so it needs TRAVERSE_WEBHOOK_SECRET: {_MAKE_SECRET}")
+            try:
+                network.check_literal(job.webhook.url)
+            except HttpError as error:
+                raise InvalidJob(f"webhook.url: {error}") from None
         needs_browser = job.fetch.render_policy == "always" and job.fetch.mode == "live"
         if self.embedded and needs_browser and not find_spec("playwright"):
             raise Misconfigured("renderPolicy: always needs a browser: install the extra traverse-worker[render]")
+
+    def webhook_key(self) -> bytes | None:
+        secret = self.webhook_secret.get_secret_value() if self.webhook_secret else ""
+        if not secret.startswith("whsec_"):
+            return secret.encode() or None
+        try:
+            return b64decode(secret.removeprefix("whsec_").rstrip("=") + "==")
+        except ValueError:
+            raise Misconfigured(f"TRAVERSE_WEBHOOK_SECRET is not base64 after its whsec_: {_MAKE_SECRET}") from None
 
     def network(self) -> Network:
         return Network(self.allow_hosts, self.proxy.get_secret_value() if self.proxy else None, self.secret_headers)

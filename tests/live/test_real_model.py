@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.queue.test_main_job import MANUAL
+from tests.support.services import MANUAL
 from tests.support.shop import sliced
 from tests.support.site import Site
 

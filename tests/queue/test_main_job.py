@@ -2,19 +2,16 @@
 
 import json
 import signal
-from pathlib import Path
 
 import pytest
 
 from storage import keys
 from storage.blobs import open_blobs
 from tests.support.model_server import ModelServer
-from tests.support.services import missing, until
+from tests.support.services import MANUAL, missing, until
 from tests.support.shop import MODEL, RULES, SCHEMA, codes, item_urls, read_skus, shop, skus, sliced, values
 from tests.support.site import Site
 from traverse import envelope
-
-MANUAL = Path("/usr/share/doc/postgresql-doc-15/html")
 
 
 def test_a_crawl_gives_values_whose_locators_slice_the_stored_text(either):

@@ -13,6 +13,7 @@ import httpx
 import pytest
 
 TOOLS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "traverse"
+MANUAL = Path("/usr/share/doc/postgresql-doc-15/html")
 
 
 def free_port():

@@ -1,5 +1,6 @@
 """A run's summary in words: what happened, why it ended, and what to do next."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -36,6 +37,15 @@ def describe_estimate(estimate: dict[str, Any]) -> str:
         *(("Note", note) for note in estimate["notes"]),
     ]
     return _table(f"Estimate for {estimate['name']}, from {count(estimate['sampledPages'], 'page')}:", rows)
+
+
+def describe_change(change: dict[str, Any]) -> str:
+    rows = [
+        (side.title(), f"{json.dumps(shown['value'], ensure_ascii=False)}, from “{shown['excerpt']}”")
+        for side in ("before", "after")
+        if (shown := change[side])
+    ]
+    return _table(f"{change['change']}: {change['fieldPath']} on {change['url']}", rows)
 
 
 def _table(headline: str, rows: list[tuple[str, str]]) -> str:

@@ -11,15 +11,17 @@ from typing import Any, NoReturn
 from storage.errors import StoreUnavailable
 from tasks import control
 from tasks.exports import json_line
+from tasks.outbox import OUTBOX
 from tasks.runs import Run
 from tasks.summary import summarize, waiting_for
 from worker.cli.describe import describe
-from worker.cli.output import emit, tell
+from worker.cli.output import emit, printable, tell
 from worker.cli.progress import progress
 from worker.logs import configure_logs
 from worker.settings import load_settings
 
 _POLL_S = 0.05
+_WEBHOOK_ATTEMPTS = 4
 
 
 class Session:
@@ -60,6 +62,8 @@ class Session:
                     break
                 summary = self._summary_or(summary)
                 show(summary)
+            if service and not service.stopping.is_set():
+                self._await_webhooks(leaving)
         if service and service.fatal:
             raise service.fatal
         return self.summary(run_id)
@@ -68,6 +72,14 @@ class Session:
         summary = self.follow(run_id, concurrency)
         self.show(summary, as_json)
         sys.exit(3 if summary["state"] == "running" or summary["resumable"] else 0)
+
+    def _await_webhooks(self, leaving: threading.Event) -> None:
+        """Embedded, nobody is left to deliver once this process has gone."""
+        while (waiting := OUTBOX.all(self.stores.ledger)) and self.settings.webhook_key():
+            if all(each.failures >= _WEBHOOK_ATTEMPTS for each in waiting) or leaving.wait(_POLL_S):
+                cause = printable(waiting[-1].last_failure or "interrupted")
+                tell(f"A webhook is not delivered yet ({cause}). The next `traverse run` or `worker` tries again.")
+                return
 
     def _summary_or(self, last: dict[str, Any]) -> dict[str, Any]:
         """The run outlives an outage of its stores, and so should the wait for it."""

@@ -1,0 +1,31 @@
+"""When a cron expression next falls due."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+_SHORTHANDS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
+
+
+def next_time(cron: str, timezone: str, after_ms: int) -> int:
+    """Raises a ValueError that names what is wrong with the expression or the zone."""
+    from cronsim import CronSim, CronSimError  # Most jobs have no schedule.
+
+    try:
+        after = datetime.fromtimestamp(after_ms // 1000, ZoneInfo(timezone))
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{timezone!r} is not a time zone: write one like Europe/Berlin or UTC") from None
+    try:
+        # In the hour that is repeated, the library can name a time in that hour's first pass.
+        times = (int(each.timestamp()) * 1000 for each in CronSim(_SHORTHANDS.get(cron.strip(), cron), after))
+        return next(time for time in times if time > after_ms)
+    except CronSimError as error:
+        raise ValueError(f'cron is not valid ({str(error).lower()}): write it like "0 3 * * *"') from None
+    except StopIteration:
+        raise ValueError("cron names a time that never comes") from None

@@ -1,0 +1,82 @@
+"""Work outside any run, which one worker at a time does when it falls due: firing a schedule, delivering a webhook."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from storage.ledger import Change, Ledger, expect, put, rank
+from tasks import tables
+from tasks.presence import Heartbeat
+from tasks.records import Claimable
+from tasks.runtime import Runtime
+
+E = TypeVar("E", bound=Claimable)
+
+
+class Errands(Generic[E]):
+    """A ledger table, and an index of when each of its records is due."""
+
+    def __init__(self, table: str, kind: type[E]) -> None:
+        self.table = table
+        self.due = f"{table}-due"
+        self._kind = kind
+
+    def get(self, ledger: Ledger, key: str) -> E | None:
+        return tables.read_one(ledger, self.table, key, self._kind)
+
+    def all(self, ledger: Ledger) -> list[E]:
+        keys = [key for key, _ in ledger.scan(self.due, 100_000)]
+        return [errand for value in ledger.read(self.table, keys) if (errand := tables.decode(value, self._kind))]
+
+    def set(self, key: str, errand: E | None, at: int | None = None) -> list[Change]:
+        return [put(self.table, key, _encoded(errand)), rank(self.due, key, at)]
+
+    def do_due(self, runtime: Runtime, work: Callable[[Runtime, "Held[E]"], None]) -> None:
+        """Under the worker's lease, so an errand may take any time, and passes on if its worker dies."""
+        ledger, presence = runtime.ledger, runtime.presence
+        for key, _ in ledger.scan(self.due, 100, ledger.now()):
+            (value,) = ledger.read(self.table, [key])
+            errand, now = tables.decode(value, self._kind), ledger.now()
+            if errand is None or errand.at > now or runtime.stopping.is_set():
+                continue
+            holder = tables.read_one(ledger, tables.WORKERS, errand.worker, Heartbeat) if errand.worker else None
+            if until := presence.held_until(errand, holder, now):
+                ledger.commit([expect(self.table, key, value), rank(self.due, key, until)])
+                continue
+            errand.worker, errand.claim, errand.claimed_at = presence.id, os.urandom(6).hex(), now
+            claim, held = errand.claim, Held(self, ledger, key, errand, value)
+            presence.hold(claim)
+            try:
+                if held.save():
+                    work(runtime, held)
+            finally:
+                presence.let_go(claim)
+
+
+class Held(Generic[E]):
+    """Each write counts only while the errand is still ours."""
+
+    def __init__(self, errands: Errands[E], ledger: Ledger, key: str, errand: E, stored: str | None) -> None:
+        self.errand = errand
+        self._errands, self._ledger, self._key, self._stored = errands, ledger, key, stored
+
+    def save(self) -> bool:
+        return self._write(self.errand, self._ledger.now() + 1000)
+
+    def again_at(self, at: int, also: Sequence[Change] = ()) -> bool:
+        self.errand.worker, self.errand.claim, self.errand.at = None, "", at
+        return self._write(self.errand, at, also)
+
+    def end(self) -> bool:
+        return self._write(None, None)
+
+    def _write(self, errand: E | None, at: int | None, also: Sequence[Change] = ()) -> bool:
+        fence = expect(self._errands.table, self._key, self._stored)
+        written = self._ledger.commit([fence, *self._errands.set(self._key, errand, at), *also])
+        if written:
+            self._stored = _encoded(errand)
+        return written
+
+
+def _encoded(errand: Claimable | None) -> str | None:
+    return tables.encode(errand) if errand else None
