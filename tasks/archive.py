@@ -70,7 +70,7 @@ class Archive:
         return self._get_hashed(keys.text(digest), digest).decode()
 
     def put_artifact(self, artifact: dict[str, Any]) -> None:
-        self.blobs.put(keys.artifact(artifact["ref"]), msgspec.json.encode(artifact))
+        self.blobs.put(keys.artifact(artifact["ref"]), msgspec.json.encode(artifact, order="sorted"))
 
     def artifact(self, ref: str) -> dict[str, Any] | None:
         return tables.decode(self.blobs.get(keys.artifact(ref)), dict[str, Any])

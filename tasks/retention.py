@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
-from urllib.parse import parse_qs, urlsplit
 
 from storage import keys
 from storage.blobs import Listed
@@ -151,10 +150,7 @@ class _Sweep:
 
 def _needs(row: Row) -> Iterator[str]:
     yield keys.latest_snapshot(row.url)
-    if row.snapshot:
-        yield keys.body(row.snapshot.body_hash)
-    if row.render and row.render.first_snapshot_ref:
-        yield keys.body(parse_qs(urlsplit(row.render.first_snapshot_ref).query)["sha256"][0])
+    yield from map(keys.body, row.body_hashes)
     if row.extracted:
         yield keys.text(row.extracted.text_digest)
         yield keys.artifact(row.extracted.artifact_ref)

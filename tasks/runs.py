@@ -1,6 +1,7 @@
 """A run and its manifest rows. Both are kept in the bucket, so their fields are a storage format."""
 
 from enum import StrEnum
+from urllib.parse import parse_qs, urlsplit
 
 from msgspec import Struct, field
 
@@ -89,6 +90,13 @@ class Row(Stored):
     spend: Spend = Spend()
     reused: int = 0
     saved: Spend = Spend()
+
+    @property
+    def body_hashes(self) -> list[str]:
+        """Of its snapshot, and of the shell that was fetched before it was rendered."""
+        shell = self.render and self.render.first_snapshot_ref
+        hashes = [self.snapshot.body_hash] if self.snapshot else []
+        return list(dict.fromkeys(hashes + (parse_qs(urlsplit(shell).query)["sha256"] if shell else [])))
 
 
 class Remark(Stored):

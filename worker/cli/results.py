@@ -7,7 +7,7 @@ from typing import TextIO
 import click
 
 from traverse.errors import InvalidJob, TraverseError
-from worker.cli.options import run_argument
+from worker.cli.options import json_option, run_argument
 from worker.cli.output import emit, printable, tell
 
 
@@ -71,3 +71,23 @@ def validate(file: TextIO) -> None:
         raise TraverseError(f"{file.name} holds no envelope")
     tell(f"{count(checked, 'envelope')}: {f'{faulty:,} invalid' if faulty else 'valid'}.")
     sys.exit(1 if faulty else 0)
+
+
+@click.command()
+@run_argument
+@json_option
+def verify(run_id: str, as_json: bool) -> None:
+    """Check a run's envelopes, prepared text, locators and snapshots, down to the bytes. Exits 1 on a fault."""
+    from tasks.exports import json_line
+    from tasks.verify import Checked, verify
+    from worker.cli.describe import count
+    from worker.cli.session import Session
+
+    session, checked, faults = Session(), Checked(), 0
+    for broken in verify(session.stores, session.run(run_id), checked):
+        faults += 1
+        line = f"{broken.url or 'the run'}: {broken.link} {broken.key}: {broken.fault}"
+        emit([json_line(broken._asdict()) if as_json else printable(line) + "\n"])
+    amounts = [count(checked.pages, "page"), count(checked.envelopes, "envelope"), count(checked.locators, "locator")]
+    tell(f"Checked {', '.join(amounts)}: {count(faults, 'broken link') if faults else 'all sound'}.")
+    sys.exit(1 if faults else 0)

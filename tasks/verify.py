@@ -1,0 +1,108 @@
+"""Rechecking a run's whole chain of evidence, from each proposal down to the bytes that were fetched."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from hashlib import sha256
+from itertools import islice
+from typing import Any, NamedTuple
+
+import msgspec
+
+from storage import keys
+from storage.blobs import Blobs
+from tasks import manifest
+from tasks.control import Stores
+from tasks.runs import Extracted, Row, Run
+from traverse import envelope
+from traverse.fetch.snapshot import snapshot_ref
+from traverse.utf16 import Units
+
+_ROWS_AHEAD = 32
+
+
+class Broken(NamedTuple):
+    url: str | None
+    link: str
+    key: str
+    fault: str
+
+
+@dataclass
+class Checked:
+    pages: int = 0
+    envelopes: int = 0
+    locators: int = 0
+
+
+# A link, the key of its blob, and what is wrong.
+_Faults = Iterator[tuple[str, str, str]]
+
+
+def verify(stores: Stores, run: Run, checked: Checked) -> Iterator[Broken]:
+    blobs = stores.archive.blobs
+    of_row = partial(_of_row, blobs, lru_cache(_ROWS_AHEAD)(blobs.get), run)
+    rows = manifest.rows(stores.ledger, stores.archive, run)
+    with ThreadPoolExecutor(8) as threads:
+        while batch := list(islice(rows, _ROWS_AHEAD)):
+            for row, faults in zip(batch, threads.map(lambda row: list(of_row(row)), batch), strict=True):
+                checked.pages += 1
+                checked.envelopes += row.extracted is not None
+                checked.locators += row.extracted.proposals if row.extracted else 0
+                yield from (Broken(row.url, *fault) for fault in faults)
+    if run.finished_at and checked.pages != run.totals.pages:
+        fault = f"it has {checked.pages:,} rows for {run.totals.pages:,} pages"
+        yield Broken(None, "manifest", keys.run_data(run.id), fault)
+
+
+def _of_row(blobs: Blobs, get_pack: Callable[[str], bytes | None], run: Run, row: Row) -> _Faults:
+    for body_hash in row.body_hashes:
+        if fault := _hash_fault(blobs.get(keys.body(body_hash)), body_hash):
+            yield "snapshot", keys.body(body_hash), fault
+    if not (row.extracted and row.snapshot):
+        return
+    key = keys.envelopes(run.id, row.extracted.pack)
+    pack = get_pack(key)
+    if fault := _hash_fault(pack, row.extracted.pack):
+        yield "envelope", key, fault
+    if pack is None:
+        return
+    try:
+        made = envelope.loads(b"".join(pack.split(b"\n")[row.extracted.line :][:1]))
+    except envelope.InvalidEnvelope as error:
+        yield "envelope", key, f"it is not valid: {error}"
+        return
+    artifact = made["result"].get("preparedArtifact", {})
+    named = (made["source"]["ref"], artifact.get("sourceSnapshotRef"), artifact.get("ref"), artifact.get("digest"))
+    if named != (*[snapshot_ref(row.snapshot)] * 2, row.extracted.artifact_ref, row.extracted.text_digest):
+        yield "envelope", key, "it names another snapshot or prepared text than the manifest does"
+        return
+    yield from _of_text(blobs, row.extracted, made["result"])
+
+
+def _of_text(blobs: Blobs, extracted: Extracted, result: dict[str, Any]) -> _Faults:
+    key = keys.artifact(extracted.artifact_ref)
+    stored = blobs.get(key)
+    if stored != msgspec.json.encode(result["preparedArtifact"], order="sorted"):
+        yield "artifact", key, "it is missing" if stored is None else "it differs from the envelope's"
+    key = keys.text(extracted.text_digest)
+    data = blobs.get(key)
+    if fault := _hash_fault(data, extracted.text_digest):
+        yield "prepared-text", key, fault
+    if data is None:
+        return
+    units = Units(data.decode(errors="replace"))
+    if not fault and units.length != result["preparedArtifact"]["contentLength"]:
+        yield "prepared-text", key, "its length is not the envelope's contentLength"
+    for proposal in result["proposals"]:
+        provenance = proposal["provenance"]
+        span = provenance["occurrence"]["selected"]
+        if units.slice(span["start"], span["end"]) != provenance["excerpt"]:
+            yield "locator", key, f"{provenance['locator']} does not hold the excerpt of {proposal['fieldPath']}"
+
+
+def _hash_fault(data: bytes | None, digest: str) -> str | None:
+    if data is None:
+        return "it is missing"
+    return None if sha256(data).hexdigest().startswith(digest) else "its bytes no longer have its hash"
