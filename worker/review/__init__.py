@@ -1,0 +1,1 @@
+"""Review pages: one set of templates, served live or written as files."""

@@ -1,0 +1,140 @@
+"""The review pages as answers to requests, for any HTTP server to mount."""
+
+import re
+import threading
+from collections.abc import Mapping
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from typing import Any
+
+from storage.errors import StoreUnavailable
+from tasks import control, diff
+from tasks.control import NotFound, Stores
+from tasks.runs import Run
+from tasks.summary import summarize
+from traverse.recent import Recent
+from worker.review.catalogue import ALL, OUTCOMES, Catalogue, Index
+from worker.review.comparison import CHANGES, Comparison
+from worker.review.rendering import INLINE_POLICY, render
+from worker.review.views import UNREADABLE, Views, fault_text
+
+CONTENT_SECURITY_POLICY = f"{INLINE_POLICY}; frame-ancestors 'none'"
+
+_PATH = re.compile(r"/runs/(?P<run>[^/]+)(?:/(?P<changes>changes)|/pages/(?P<n>[0-9]{1,12}))?/?")
+_RUNS_LISTED = 25
+_RUNS_CACHED = 8
+_CACHE_S = 3600
+_REFRESH_S = 5
+_COMPARISON_WAIT_S = 1
+
+
+@dataclass
+class _Links:
+    run_id: str
+
+    def home(self) -> str:
+        return "/"
+
+    def pages(self, outcome: str, number: int) -> str:
+        return f"/runs/{self.run_id}" + _query("outcome", outcome, number)
+
+    def changes(self, kind: str, number: int) -> str:
+        return f"/runs/{self.run_id}/changes" + _query("change", kind, number)
+
+    def page(self, n: int) -> str:
+        return f"/runs/{self.run_id}/pages/{n}"
+
+
+class LivePages:
+    def __init__(self, stores: Stores) -> None:
+        self._stores = stores
+        self._lock = threading.Lock()
+        self._indexes: Recent[Index] = Recent(_RUNS_CACHED)
+        self._comparisons: Recent[Future[Comparison]] = Recent(_RUNS_CACHED)
+
+    def respond(self, path: str, query: Mapping[str, str]) -> tuple[int, str]:
+        """The status and HTML for a GET. Safe to call from many threads."""
+        try:
+            return 200, self._runs(_number(query)) if path in ("/", "/runs", "/runs/") else self._of_run(path, query)
+        except NotFound as error:
+            status, title, message = 404, "Not found", str(error)
+        except StoreUnavailable as error:
+            status, title, message = 503, "The store cannot be reached", str(error)
+        except UNREADABLE as error:
+            status, title, message = 500, "Stored data is damaged", fault_text(error)
+        return status, render("message", title=title, message=message, links=_Links(""))
+
+    def _runs(self, number: int) -> str:
+        ids = self._stores.archive.run_ids()[::-1][(number - 1) * _RUNS_LISTED :]
+        runs: list[dict[str, Any]] = []
+        for run_id in ids[:_RUNS_LISTED]:
+            try:
+                runs.append(summarize(*control.find(self._stores, run_id)))
+            except NotFound:
+                continue  # `gc` has just deleted it.
+            except UNREADABLE as error:
+                runs.append({"id": run_id, "state": "damaged", "fault": fault_text(error)})
+        refresh = _REFRESH_S if any(run["state"] == "running" for run in runs) else None
+        return render("runs", runs=runs, number=number, more=len(ids) > _RUNS_LISTED, links=_Links(""), refresh=refresh)
+
+    def _of_run(self, path: str, query: Mapping[str, str]) -> str:
+        if not (match := _PATH.fullmatch(path)):
+            raise NotFound("there is no such page")
+        catalogue = Catalogue(self._stores, control.resolve(self._stores, match["run"]))
+        run = catalogue.run
+        key = f"{run.id}/{run.listing.id}"
+        with self._lock:
+            catalogue.index = self._indexes.get(key) or catalogue.index
+            self._indexes.put(key, catalogue.index, _CACHE_S)
+        views = Views(catalogue, _Links(run.id))
+        refresh = _REFRESH_S if catalogue.motion else None
+        if match["n"]:
+            if row := catalogue.row(int(match["n"])):
+                return views.page(row)
+            raise NotFound(f"run {run.id} has no page {match['n']} that has ended")
+        if not match["changes"]:
+            return views.pages(_choice(query, "outcome", OUTCOMES), _number(query), refresh=refresh)[0]
+        kind, number = _choice(query, "change", CHANGES), _number(query)
+        old = diff.before(self._stores, run)
+        compared = None
+        if old and run.finished_at:
+            compared = self._compared(old, run)
+            refresh = None if compared else 1
+        return views.changes(old, compared, kind, number, refresh=refresh)[0]
+
+    def _compared(self, old: Run, new: Run) -> Comparison | None:
+        """Large runs take seconds to compare, which no request waits for."""
+        key = f"{old.id}/{old.listing.id} {new.id}/{new.listing.id}"
+        with self._lock:
+            if not (future := self._comparisons.get(key)):
+                future = Future()
+                threading.Thread(target=self._compare, args=(future, old, new), daemon=True).start()
+            self._comparisons.put(key, future, _CACHE_S)
+        if not wait([future], _COMPARISON_WAIT_S).done:
+            return None
+        if future.exception():
+            self._comparisons.discard(key)
+        return future.result()
+
+    def _compare(self, future: Future[Comparison], old: Run, new: Run) -> None:
+        try:
+            future.set_result(Comparison(self._stores, old, new))
+        except Exception as error:
+            future.set_exception(error)
+
+
+def _query(name: str, choice: str, number: int) -> str:
+    pairs = [f"{name}={choice}"] * (choice != ALL) + [f"page={number}"] * (number > 1)
+    return f"?{'&'.join(pairs)}" if pairs else ""
+
+
+def _choice(query: Mapping[str, str], name: str, choices: tuple[str, ...]) -> str:
+    if (choice := query.get(name) or ALL) not in choices:
+        raise NotFound(f"{name} must be one of {', '.join(choices)}")
+    return choice
+
+
+def _number(query: Mapping[str, str]) -> int:
+    if not re.fullmatch("[1-9][0-9]{0,8}", number := query.get("page") or "1"):
+        raise NotFound("page must be a number from 1 up")
+    return int(number)

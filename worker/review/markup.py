@@ -1,0 +1,122 @@
+"""Prepared text, cut into passages so that each value can stand beside the line of its excerpt."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+from traverse.utf16 import Units
+
+# A line that goes on for longer than this before or after an excerpt is broken, to keep the value beside it.
+_REACH = 300
+
+
+@dataclass
+class Value:
+    number: int
+    proposal: dict[str, Any]
+    pdf_page: int | None
+
+    @property
+    def path(self) -> str:
+        path: str = self.proposal["fieldPath"]
+        for index in self.proposal.get("pathIndices", ()):
+            path = path.replace("[]", f"[{index}]", 1)
+        return path
+
+    @property
+    def flags(self) -> list[str]:
+        checks, flags = self.proposal["evidenceMatch"], []
+        if checks["valueInExcerpt"] == "mismatch":
+            flags.append("Mismatch: the excerpt does not support this value")
+        if checks["schema"] != "ok":
+            flags.append(f"Does not fit the field: {checks['schema']}")
+        return flags
+
+
+@dataclass
+class Piece:
+    """Text that is marked alike throughout."""
+
+    text: str
+    excerpts: int
+    flagged: bool
+    unread: bool
+    # The values whose excerpts end here.
+    ends: list[Value]
+
+
+@dataclass
+class Passage:
+    pieces: list[Piece] = field(default_factory=list)
+    values: list[Value] = field(default_factory=list)
+    pdf_page: int | None = None
+    # Why the text that starts here went unread.
+    unread: str | None = None
+
+
+def values_of(result: dict[str, Any]) -> list[Value]:
+    """In the order of the text."""
+    offsets = result.get("pdfPageOffsets", ())
+    return [
+        Value(number, proposal, bisect_right(offsets, _span(proposal)[0]) or None)
+        for number, proposal in enumerate(sorted(result["proposals"], key=_span), 1)
+    ]
+
+
+def passages(text: str, result: dict[str, Any], values: list[Value]) -> list[Passage]:
+    units = Units(text)
+    starts: defaultdict[int, list[Value]] = defaultdict(list)
+    ends: defaultdict[int, list[Value]] = defaultdict(list)
+    pages = {units.index(offset): page for page, offset in enumerate(result.get("pdfPageOffsets", ()), 1)}
+    unread = _unread(units, result.get("coverage", ()))
+    cuts, reached = {0, *pages, *unread}, 0
+    for value in values:
+        first, last = _span(value.proposal)
+        start, end = units.index(first), units.index(last - 1) + 1
+        starts[start].append(value)
+        ends[end].append(value)
+        line = text.rfind("\n", max(start - _REACH, 0), start) + 1
+        if line or start - reached > _REACH:
+            reached = line or start
+            cuts.add(reached)
+        cuts.add(text.find("\n", end - 1, end + _REACH) + 1)
+
+    found: list[Passage] = []
+    excerpts, flagged, shaded = 0, 0, False
+    for start, end in pairwise(sorted({*cuts, *starts, *ends, *unread, len(text)})):
+        if start in cuts:
+            found.append(Passage(pdf_page=pages.get(start), unread=unread.get(start)))
+        opened, closed = starts.get(start, []), ends.get(end, [])
+        shaded = unread[start] is not None if start in unread else shaded
+        excerpts += len(opened)
+        flagged += sum(bool(value.flags) for value in opened)
+        found[-1].values += opened
+        found[-1].pieces.append(Piece(text[start:end], excerpts, flagged > 0, shaded, closed))
+        excerpts -= len(closed)
+        flagged -= sum(bool(value.flags) for value in closed)
+    return found
+
+
+def _unread(units: Units, coverage: list[dict[str, Any]]) -> dict[int, str | None]:
+    """Where the reason for unread text changes. Chunks overlap, and text that any of them read in full was read."""
+    steps: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    for entry in coverage:
+        state = entry.get("reason") or entry["status"]
+        steps[units.index(entry["start"])][state] += 1
+        steps[units.index(entry["end"])][state] -= 1
+    changes: dict[int, str | None] = {}
+    covering: Counter[str] = Counter()
+    before = None
+    for place in sorted(steps):
+        covering += steps[place]
+        reason = None if "complete" in covering else next(iter(covering), None)
+        if reason != before:
+            changes[place] = before = reason
+    return changes
+
+
+def _span(proposal: dict[str, Any]) -> tuple[int, int]:
+    selected = proposal["provenance"]["occurrence"]["selected"]
+    return selected["start"], selected["end"]

@@ -1,0 +1,157 @@
+"""The review pages as files: a folder, or one file that holds everything."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import count, islice
+from pathlib import Path
+
+from tasks import diff
+from tasks.archive import Damaged
+from tasks.control import Stores
+from tasks.runs import Row, Run
+from traverse.errors import InvalidJob
+from worker.review.catalogue import ALL, OUTCOMES, Catalogue
+from worker.review.comparison import CHANGES, Comparison
+from worker.review.rendering import STYLE, render
+from worker.review.views import UNREADABLE, Views
+
+SINGLE_FILE_PAGES = 500
+# Near the start of every file that a report writes. Only such a file is ever replaced.
+_SIGNATURE = b"Traverse review pages"
+
+
+@dataclass
+class Written:
+    entrance: Path
+    pages: int
+    # Pages that a single file has no room for.
+    left_out: int
+    damaged: bool
+
+
+@dataclass
+class _FolderLinks:
+    """All but the entrance lies below the run's id, so that reports of two runs never mix."""
+
+    run_id: str
+    root: str
+
+    def home(self) -> None:
+        return None
+
+    def pages(self, outcome: str, number: int) -> str:
+        return f"{self.root}{self.run_id}/lists/{outcome}-{number}.html"
+
+    def changes(self, kind: str, number: int) -> str:
+        return f"{self.root}{self.run_id}/changes/{kind}-{number}.html"
+
+    def page(self, n: int) -> str:
+        return f"{self.root}{self.run_id}/pages/{n}.html"
+
+    def stylesheet(self) -> str:
+        return f"{self.root}{self.run_id}/style.css"
+
+
+@dataclass
+class _Anchors:
+    shown: set[int]
+
+    def home(self) -> None:
+        return None
+
+    def pages(self, outcome: str, number: int) -> str | None:
+        return f"#pages-{outcome}" if number == 1 else None
+
+    def changes(self, kind: str, number: int) -> str | None:
+        return f"#changes-{kind}" if number == 1 else None
+
+    def page(self, n: int) -> str | None:
+        return f"#page-{n}" if n in self.shown else None
+
+
+def write_report(stores: Stores, run_id: str, out: Path) -> Written:
+    catalogue = Catalogue(stores, run_id)
+    try:
+        return (_single_file if out.suffix.lower() in (".html", ".htm") else _folder)(catalogue, out)
+    except OSError as error:
+        raise InvalidJob(f"cannot write {error.filename or out}: {error.strerror}") from error
+
+
+def _folder(catalogue: Catalogue, out: Path) -> Written:
+    entrance, paths = out / "index.html", _FolderLinks(catalogue.run.id, "")
+    _check_ours(entrance)
+    links = _FolderLinks(catalogue.run.id, "../../")
+    views = Views(catalogue, links, stylesheet=links.stylesheet())
+
+    def write_lists(view: Callable[[int], tuple[str, bool]], path: Callable[[int], str]) -> None:
+        for number in count(1):
+            html, more = view(number)
+            _write(out / path(number), [html])
+            if not more:
+                return
+
+    _write(out / paths.stylesheet(), [STYLE])
+    pages = 0
+    for row in _rows(catalogue):
+        _write(out / paths.page(row.n), [views.page(row)])
+        pages += 1
+    for outcome in OUTCOMES:
+        write_lists(partial(views.pages, outcome), partial(paths.pages, outcome))
+    old, compared = _compare(catalogue)
+    for kind in CHANGES:
+        write_lists(partial(views.changes, old, compared, kind), partial(paths.changes, kind))
+    _write(entrance, [Views(catalogue, paths).pages(ALL, 1)[0]])
+    return Written(entrance, pages, 0, views.damaged > 0)
+
+
+def _single_file(catalogue: Catalogue, out: Path) -> Written:
+    rows = list(islice(_rows(catalogue), SINGLE_FILE_PAGES))
+    total, links = catalogue.count(ALL) or 0, _Anchors({row.n for row in rows})
+    left_out = max(total - SINGLE_FILE_PAGES, 0)
+    views = Views(catalogue, links, SINGLE_FILE_PAGES, fragment=True)
+    old, compared = _compare(catalogue)
+
+    def parts() -> Iterator[str]:
+        frame = render("single", run=views.summary, links=links, shown=len(rows), left_out=left_out)
+        head, end, foot = frame.rpartition("</main>")
+        yield head
+        yield from (views.pages(outcome, 1)[0] for outcome in OUTCOMES)
+        yield from (views.changes(old, compared, kind, 1)[0] for kind in CHANGES)
+        yield from map(views.page, rows)
+        yield end + foot
+
+    _write(out, parts())
+    return Written(out, len(rows), left_out, views.damaged > 0)
+
+
+def _rows(catalogue: Catalogue) -> Iterator[Row]:
+    for part in range(catalogue.run.manifest_parts + 1):
+        try:
+            yield from catalogue.rows(part)
+        except Damaged:
+            continue  # The lists say so, in place of these pages.
+
+
+def _compare(catalogue: Catalogue) -> tuple[Run | None, Comparison | Exception | None]:
+    stores, run, old = catalogue.stores, catalogue.run, None
+    try:
+        old = diff.before(stores, run)
+        return old, Comparison(stores, old, run) if old and run.finished_at else None
+    except UNREADABLE as error:
+        return old, error
+
+
+def _check_ours(path: Path) -> None:
+    if path.exists():
+        with path.open("rb") as file:
+            start = file.read(200)
+        if start and _SIGNATURE not in start:
+            raise InvalidJob(f"{path} exists and is not part of a report: move it, or choose another --out")
+
+
+def _write(path: Path, parts: Iterable[str]) -> None:
+    _check_ours(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(parts)

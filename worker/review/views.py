@@ -1,0 +1,107 @@
+"""What each review page shows. Live pages and files differ only in their `Links`."""
+
+import json
+from functools import lru_cache, partial
+from hashlib import sha256
+from typing import Any, Protocol
+
+from storage import keys
+from tasks.archive import Archive, Damaged
+from tasks.runs import Row, Run
+from tasks.summary import summarize, waiting_for
+from worker.review.catalogue import OUTCOMES, Catalogue
+from worker.review.comparison import CHANGES, Comparison
+from worker.review.markup import passages, values_of
+from worker.review.rendering import render
+
+LIST_ROWS = 100
+# What reading a blob raises if its bytes are not what was written.
+UNREADABLE = (Damaged, ValueError)
+
+
+class Links(Protocol):
+    """Addresses within one run's pages. None is a page that is not there."""
+
+    def home(self) -> str | None: ...
+    def pages(self, outcome: str, number: int) -> str | None: ...
+    def changes(self, kind: str, number: int) -> str | None: ...
+    def page(self, n: int) -> str | None: ...
+
+
+class Views:
+    def __init__(self, catalogue: Catalogue, links: Links, rows: int = LIST_ROWS, **frame: Any) -> None:
+        run, stores = catalogue.run, catalogue.stores
+        self.catalogue = catalogue
+        # How many views had to say that something is damaged.
+        self.damaged = 0
+        self._rows = rows
+        self._pack = lru_cache(8)(partial(_read_pack, stores.archive, run))
+        self.summary = summarize(run, catalogue.motion) | {"waitingFor": waiting_for(stores.ledger, catalogue.motion)}
+        self._render = partial(render, run=self.summary, links=links, **frame)
+
+    def pages(self, outcome: str, number: int, **frame: Any) -> tuple[str, bool]:
+        """One list of a run's pages, and whether another follows."""
+        start, entries, fault = (number - 1) * self._rows, [], None
+        counts = {each: self.catalogue.count(each) for each in OUTCOMES}
+        try:
+            entries = self.catalogue.entries(outcome, start, start + self._rows + (counts[outcome] is None))
+        except Damaged as error:
+            fault = self._fault(error)
+        pager = self._pager(number, counts[outcome], len(entries))
+        shown = entries[: self._rows]
+        html = self._render("pages", chosen=outcome, counts=counts, entries=shown, pager=pager, fault=fault, **frame)
+        return html, pager["more"]
+
+    def changes(
+        self, old: Run | None, compared: Comparison | Exception | None, kind: str, number: int, **frame: Any
+    ) -> tuple[str, bool]:
+        """`compared` is None while it is being worked out, or if there is nothing to compare."""
+        start, changes, counts = (number - 1) * self._rows, [], {}
+        if isinstance(compared, Comparison):
+            changes = compared.changes(kind, start, start + self._rows)
+            counts = {each: compared.counts[each] for each in CHANGES}
+        fault = self._fault(compared) if isinstance(compared, Exception) else None
+        pager = self._pager(number, counts.get(kind, 0), len(changes))
+        html = self._render(
+            "changes", old=old, chosen=kind, counts=counts, changes=changes, pager=pager, fault=fault, **frame
+        )
+        return html, pager["more"]
+
+    def page(self, row: Row) -> str:
+        result: dict[str, Any] = {}
+        values, text, fault = [], [], None
+        if extracted := row.extracted:
+            try:
+                result = json.loads(self._pack(extracted.pack)[extracted.line])["result"]
+                values = values_of(result)
+                text = passages(self.catalogue.stores.archive.text(extracted.text_digest), result, values)
+            except (Damaged, IndexError) as error:
+                fault = self._fault(error)
+        return self._render("page", row=row, result=result, values=values, passages=text, fault=fault)
+
+    def _pager(self, number: int, total: int | None, found: int) -> dict[str, Any]:
+        start = (number - 1) * self._rows
+        return {
+            "number": number,
+            "first": start + 1,
+            "last": start + min(found, self._rows),
+            "total": total,
+            "end": total and -(-total // self._rows),
+            "more": found > self._rows if total is None else start + self._rows < total,
+        }
+
+    def _fault(self, error: Exception) -> str:
+        self.damaged += 1
+        return fault_text(error)
+
+
+def fault_text(error: Exception) -> str:
+    return str(error) if isinstance(error, Damaged) else "a stored record cannot be read: restore it from a backup"
+
+
+def _read_pack(archive: Archive, run: Run, pack: str) -> list[bytes]:
+    key = keys.envelopes(run.id, pack)
+    data = archive.whole(key)
+    if not sha256(data).hexdigest().startswith(pack):
+        raise Damaged(f"{key} in the store no longer has its hash: restore it, or run the job again")
+    return data.split(b"\n")
