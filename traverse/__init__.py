@@ -6,7 +6,9 @@ from traverse import lazy
 
 __all__ = [
     "Answer",
+    "ApiError",
     "ArtifactStore",
+    "Client",
     "Failure",
     "FailureKind",
     "ImageTextExtractor",
@@ -30,6 +32,7 @@ __all__ = [
 if TYPE_CHECKING:
     from traverse import envelope, fetch
     from traverse.artifact import ArtifactStore, Resolution, resolve_artifact
+    from traverse.client import ApiError, Client
     from traverse.configured import create_provider
     from traverse.errors import InvalidJob, TraverseError
     from traverse.extraction import extract
@@ -47,6 +50,7 @@ else:
             "Result": "traverse.result",
             "create_provider": "traverse.configured",
             "create_task": "traverse.task",
+            **dict.fromkeys(["ApiError", "Client"], "traverse.client"),
             **dict.fromkeys(["ArtifactStore", "Resolution", "resolve_artifact"], "traverse.artifact"),
             **dict.fromkeys(
                 ["ImageTextExtractor", "PdfTextExtractor", "installed_extractors"], "traverse.prepare.documents"

@@ -30,6 +30,7 @@ class Settings(BaseSettings):
     allow_hosts: str = ""
     proxy: SecretStr | None = None
     secret_headers: dict[str, dict[str, str]] = Field(default={}, repr=False)
+    api_token: SecretStr | None = None
     webhook_secret: SecretStr | None = None
     lease_seconds: float = Field(default=30, ge=1, le=3600)
     log_level: _Level | None = None
@@ -75,6 +76,12 @@ class Settings(BaseSettings):
         needs_browser = job.fetch.render_policy == "always" and job.fetch.mode == "live"
         if self.embedded and needs_browser and not find_spec("playwright"):
             raise Misconfigured("renderPolicy: always needs a browser: install the extra traverse-worker[render]")
+
+    def token(self) -> str | None:
+        token = self.api_token.get_secret_value().strip() if self.api_token else ""
+        if not (token.isascii() and token.isprintable()):
+            raise Misconfigured("TRAVERSE_API_TOKEN goes in a header, so it must be one line of ASCII characters")
+        return token or None
 
     def webhook_key(self) -> bytes | None:
         secret = self.webhook_secret.get_secret_value() if self.webhook_secret else ""

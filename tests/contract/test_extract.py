@@ -26,7 +26,9 @@ def busy(retry_after=0):
 def test_the_public_names_are_pinned():
     assert traverse.__all__ == [
         "Answer",
+        "ApiError",
         "ArtifactStore",
+        "Client",
         "Failure",
         "FailureKind",
         "ImageTextExtractor",

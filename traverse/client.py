@@ -1,0 +1,157 @@
+"""A client of the HTTP API that `traverse serve` offers."""
+
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, Literal, Self
+from urllib.parse import quote
+
+import httpx
+
+from traverse.errors import InvalidJob, Misconfigured, TraverseError
+
+_Object = dict[str, Any]
+
+_LONGEST_POLL_S = 1.0
+# No answer, or one from a server or proxy that expects to recover.
+_PASSING = (None, 502, 503, 504)
+
+
+class ApiError(TraverseError):
+    """A request failed. `status` is the HTTP status, or None if no whole answer came."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class _Unacceptable(ApiError, InvalidJob):
+    pass
+
+
+class _StillRunning(TraverseError, TimeoutError):
+    pass
+
+
+class Client:
+    """Jobs, summaries and schedules are dicts with the API's own keys. `token` defaults to TRAVERSE_API_TOKEN."""
+
+    def __init__(self, url: str = "http://127.0.0.1:8000", token: str | None = None, *, timeout: float = 60) -> None:
+        token = (os.environ.get("TRAVERSE_API_TOKEN", "") if token is None else token).strip()
+        if not (token.isascii() and token.isprintable()):
+            raise Misconfigured("the token must be one line of ASCII characters")
+        if not url.lower().startswith(("http://", "https://")):
+            raise Misconfigured("the server's URL must begin with http:// or https://")
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        # A proxy from the environment would reach its own loopback, and be shown the token.
+        is_local = httpx.URL(url).host in ("127.0.0.1", "localhost", "::1")
+        self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout, trust_env=not is_local)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def submit(self, job: Mapping[str, Any], *, idempotency_key: str | None = None, refresh: bool = False) -> _Object:
+        """Starts a run. A repeat with the same key and job gives the same run."""
+        headers = {} if idempotency_key is None else {"Idempotency-Key": idempotency_key.encode()}
+        return self._ask("POST", "/v1/runs", {"refresh": refresh or None}, json=dict(job), headers=headers)
+
+    def runs(self, *, name: str | None = None, limit: int = 20, before: str | None = None) -> list[_Object]:
+        """Newest first. For the next ones, pass the last id as `before`."""
+        return list(self._ask("GET", "/v1/runs", {"name": name, "limit": limit, "before": before})["runs"])
+
+    def status(self, run_id: str) -> _Object:
+        return self._ask("GET", _path("runs", run_id))
+
+    def wait(self, run_id: str, *, timeout: float | None = None) -> _Object:
+        """The finished run's summary, or a TimeoutError. Once it has found the run, it waits through outages."""
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        summary, pause = self.status(run_id), 0.05
+        while summary["state"] == "running":
+            if (left := deadline - time.monotonic()) <= 0:
+                raise _StillRunning(f"run {summary['id']} has not finished after {timeout} seconds")
+            time.sleep(min(pause, left))
+            pause = min(pause * 1.5, _LONGEST_POLL_S)
+            try:
+                summary = self.status(summary["id"])
+            except ApiError as error:
+                if error.status not in _PASSING:
+                    raise
+        return summary
+
+    def cancel(self, run_id: str) -> _Object:
+        return self._ask("POST", f"{_path('runs', run_id)}/cancel")
+
+    def resume(self, run_id: str, *, budget: Mapping[str, float] | None = None) -> _Object:
+        """`budget` is like a job's, and counts what the run has already spent."""
+        return self._ask("POST", f"{_path('runs', run_id)}/resume", json={"budget": dict(budget or {})})
+
+    def export(
+        self, run_id: str, format: Literal["envelopes", "pages", "records", "csv"] = "envelopes"
+    ) -> Iterator[str]:
+        """The lines that `traverse export` prints, with their endings, as they arrive."""
+        return self._lines(f"{_path('runs', run_id)}/export", {"format": format})
+
+    def diff(self, old: str, new: str | None = None) -> Iterator[_Object]:
+        """The changes between two runs. Given one, those since the finished run before it."""
+        return map(json.loads, self._lines(f"{_path('runs', new or old)}/diff", {"since": new and old}))
+
+    def add_schedule(self, job: Mapping[str, Any]) -> _Object:
+        """Replaces any schedule of the same name."""
+        return self._ask("POST", "/v1/schedules", json=dict(job))
+
+    def schedules(self) -> list[_Object]:
+        return list(self._ask("GET", "/v1/schedules")["schedules"])
+
+    def remove_schedule(self, name: str) -> None:
+        with self._open("DELETE", _path("schedules", name)) as response:
+            response.read()
+
+    def _ask(self, method: str, path: str, query: _Object | None = None, **request: Any) -> _Object:
+        with self._open(method, path, query, **request) as response:
+            try:
+                return dict(json.loads(response.read()))
+            except (ValueError, TypeError):
+                raise ApiError("the answer is not Traverse's: check the URL", response.status_code) from None
+
+    def _lines(self, path: str, query: _Object) -> Iterator[str]:
+        """httpx's own lines also end at characters that a page's text may hold, such as U+2028."""
+        with self._open("GET", path, query) as response:
+            begun: list[str] = []
+            for text in response.iter_text():
+                *ended, rest = text.split("\n")
+                for end in ended:
+                    yield "".join([*begun, end, "\n"])
+                    begun.clear()
+                begun.append(rest)
+
+    @contextmanager
+    def _open(self, method: str, path: str, query: _Object | None = None, **request: Any) -> Iterator[httpx.Response]:
+        params = {name: value for name, value in (query or {}).items() if value is not None}
+        try:
+            with self._http.stream(method, path, params=params, **request) as response:
+                if not response.is_success:
+                    raise _error_of(response)
+                yield response
+        except httpx.RequestError as error:
+            server = self._http.base_url.netloc.decode()
+            raise ApiError(f"no whole answer came from {server} ({type(error).__name__}: {error})") from error
+
+
+def _path(kind: str, name: str) -> str:
+    # Left as they are, the names . and .. would be steps in the path.
+    return f"/v1/{kind}/{quote(name, safe='').replace('.', '%2E')}"
+
+
+def _error_of(response: httpx.Response) -> ApiError:
+    message = f"the server answered {response.status_code} {response.reason_phrase}"
+    with suppress(ValueError, KeyError, TypeError):
+        message = str(json.loads(response.read())["detail"])
+    return (_Unacceptable if response.status_code == 422 else ApiError)(message, response.status_code)

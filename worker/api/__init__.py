@@ -1,0 +1,1 @@
+"""The HTTP API, which needs the extra `serve`."""

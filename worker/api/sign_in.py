@@ -1,0 +1,83 @@
+"""Who holds the token: a program shows it in a header, and a browser trades it for a cookie."""
+
+import hmac
+import re
+import time
+from html import escape
+from urllib.parse import parse_qsl
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from worker.api.bodies import read_body
+
+PATH = "/sign-in"
+CHALLENGE = {"WWW-Authenticate": "Bearer"}
+
+_COOKIE = "traverse_session"
+_SESSION_S = 12 * 3600
+_MAX_FORM_BYTES = 32 * 1024
+# To a browser, //host and /\host are addresses on another site.
+_OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+_FORM = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Sign in · Traverse</title>
+<style>
+:root {{ color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }}
+form {{ display: grid; gap: .6rem; max-width: 22rem; margin: 15vh auto; padding: 0 1rem }}
+h1, p {{ margin: 0 }}
+input, button {{ font: inherit; padding: .4rem .6rem }}
+[role=alert] {{ color: light-dark(#b3261e, #f2b8b5) }}
+</style>
+<form method="post" action="{path}">
+<h1>Sign in to Traverse</h1>
+<label for="token">The server's <code>TRAVERSE_API_TOKEN</code></label>
+<input id="token" name="token" type="password" autocomplete="current-password" required autofocus>
+<input name="next" type="hidden" value="{next}">
+{alert}<button>Sign in</button>
+</form>
+</html>
+"""
+
+
+def form(next_page: str, *, failed: bool = False) -> Response:
+    alert = '<p role="alert">That is not the token.</p>\n' if failed else ""
+    page = _FORM.format(path=PATH, next=escape(next_page), alert=alert)
+    return HTMLResponse(page, 401, CHALLENGE | {"Content-Security-Policy": _POLICY})
+
+
+class Token:
+    def __init__(self, secret: str) -> None:
+        self._secret = secret.encode()
+
+    def admits(self, request: Request) -> bool:
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            return self._is(given)
+        ends, _, seal = request.cookies.get(_COOKIE, "").partition(".")
+        return hmac.compare_digest(seal.encode(), self._seal(ends).encode()) and int(ends) > time.time()
+
+    async def sign_in(self, request: Request) -> Response:
+        fields = dict(parse_qsl((await read_body(request, _MAX_FORM_BYTES)).decode(errors="replace")))
+        next_page = fields["next"] if _OWN_PAGE.fullmatch(fields.get("next", "")) else "/"
+        if not self._is(fields.get("token", "")):
+            return form(next_page, failed=True)
+        response = RedirectResponse("/" if next_page.startswith(PATH) else next_page, 303)
+        ends = str(int(time.time()) + _SESSION_S)
+        # Behind a proxy that ends TLS, the browser's Origin is what tells of it.
+        secure = request.headers.get("origin", request.scope["scheme"]).startswith("https")
+        cookie = f"{ends}.{self._seal(ends)}"
+        response.set_cookie(_COOKIE, cookie, _SESSION_S, secure=secure, httponly=True, samesite="lax")
+        return response
+
+    def _is(self, given: str) -> bool:
+        """Compares digests, so that the time taken does not tell even the token's length."""
+        ours, theirs = (hmac.digest(self._secret, each, "sha256") for each in (self._secret, given.strip().encode()))
+        return hmac.compare_digest(ours, theirs)
+
+    def _seal(self, ends: str) -> str:
+        """No session is stored: any server with the same token accepts it, and a new token ends them all."""
+        return hmac.digest(self._secret, f"session until {ends}".encode(), "sha256").hex()
