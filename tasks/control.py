@@ -137,6 +137,10 @@ def resolve(stores: Stores, id_or_name: str) -> str:
     return next(reversed(stores.archive.series(id_or_name)), id_or_name)
 
 
+def named(stores: Stores, id_or_name: str) -> Run:
+    return find(stores, resolve(stores, id_or_name))[0]
+
+
 def newest_first(stores: Stores) -> Iterator[tuple[Run, Motion | None]]:
     return (find(stores, run_id) for run_id in reversed(stores.archive.run_ids()))
 

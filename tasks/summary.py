@@ -5,10 +5,16 @@ from typing import Any
 from msgspec import to_builtins
 
 from storage.ledger import Ledger
+from tasks import control
 from tasks.presence import Fleet
 from tasks.records import Motion
 from tasks.runs import MONEY_UNIT, Run, Spend, Status
 from traverse.assembly import timestamp
+
+
+def status(stores: control.Stores, run_id: str) -> dict[str, Any]:
+    run, motion = control.find(stores, run_id)
+    return summarize(run, motion) | {"waitingFor": waiting_for(stores.ledger, motion)}
 
 
 def summarize(run: Run, motion: Motion | None) -> dict[str, Any]:

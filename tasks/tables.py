@@ -10,7 +10,8 @@ For the whole fleet:
     host-gates         table   host -> when its next request may go
     provider-gates     table   provider account -> its rate limits' state
     robots             table   origin -> its robots.txt
-    expiry             index   "<table> <key>", by when a record of the three tables above is useless
+    submissions        table   hash of an idempotency key -> Submission
+    expiry             index   "<table> <key>", by when a record of the four tables above is useless
     timers, outbox     tables  a schedule's name -> Timer; a finished run -> Delivery. Each has an index, "<table>-due"
     flags              table   "timers" -> set once the bucket's schedules have timers; "tally" -> see `tasks.tally`
     writers, sweepers  indexes who is about to start a run, and who is running `gc`, by when their lease ends

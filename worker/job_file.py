@@ -57,7 +57,7 @@ def _parse(path: Path) -> Any:
             raise InvalidJob("a job file may have at most 16 MB: put its URLs in a sourcesFile")
         data = path.read_bytes()
         if path.suffix.lower() == ".json":
-            return json.loads(data, object_pairs_hook=_without_repeats)
+            return json.loads(data, object_pairs_hook=without_repeats)
         return yaml.load(data, _Loader)
     except OSError as error:
         raise InvalidJob(f"cannot read it ({error.strerror}): `traverse init` writes a starter job") from None
@@ -84,7 +84,7 @@ def _explain(error: yaml.MarkedYAMLError) -> str:
     return f"line {mark.line + 1}, column {mark.column + 1}: {problem}" if mark else problem
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     for key, count in Counter(key for key, _ in pairs).items():
         if count > 1:
             raise InvalidJob(f"the key {key!r} is there twice")

@@ -12,7 +12,7 @@ from storage.redis_ledger import RedisLedger
 from tasks import control
 from tasks.exports import FORMATS
 from tasks.presence import Fleet
-from tasks.summary import summarize, waiting_for
+from tasks.summary import status
 from tests.support.services import until
 from worker.settings import load_settings
 
@@ -98,11 +98,10 @@ class Deployment:
         return json.loads(self.command(*arguments, "--json", expect=expect).stdout)
 
     def export(self, run, form):
-        return [json.loads(line) for line in FORMATS[form](self.stores, self._find(run)[0])]
+        return [json.loads(line) for line in FORMATS[form](self.stores, self._find(run))]
 
     def status(self, run):
-        found = self._find(run)
-        return summarize(*found) | {"waitingFor": waiting_for(self.stores.ledger, found[1])}
+        return status(self.stores, self._find(run).id)
 
     def results(self, run):
         return [envelope["result"] for envelope in self.export(run, "envelopes")]
@@ -114,4 +113,4 @@ class Deployment:
             return load_settings().open_stores()
 
     def _find(self, run):
-        return control.find(self.stores, control.resolve(self.stores, run if isinstance(run, str) else run["id"]))
+        return control.named(self.stores, run if isinstance(run, str) else run["id"])

@@ -108,6 +108,7 @@ class S3(Server):
             MINIO_ROOT_USER="dummy-access",
             MINIO_ROOT_PASSWORD="dummy-secret",
             MINIO_BROWSER="off",
+            MINIO_PROMETHEUS_AUTH_TYPE="public",
             MINIO_UPDATE="off",
             MINIO_CALLHOME_ENABLE="off",
             HOME=str(self.folder),

@@ -9,7 +9,7 @@ from fastapi import Depends, HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
 
 from traverse.errors import InvalidJob
-from worker.job_file import _without_repeats
+from worker.job_file import without_repeats
 
 MAX_BYTES = 8 * 1024 * 1024
 JSON_LINES = "application/x-ndjson"
@@ -42,7 +42,7 @@ async def _json_bytes(request: Request) -> bytes:
 
 def _json(body: Annotated[bytes, Depends(_json_bytes)]) -> Any:
     try:
-        data = json.loads(body or b"null", object_pairs_hook=_without_repeats)
+        data = json.loads(body or b"null", object_pairs_hook=without_repeats)
         # An escape can spell half a character, which nothing could store.
         json.dumps(data, ensure_ascii=False).encode()
     except InvalidJob:

@@ -14,7 +14,7 @@ from tasks.job import Job, parse_block, parse_job
 from tasks.runs import Run
 from tasks.sources import Sources
 from tasks.submissions import submit_once
-from tasks.summary import summarize, waiting_for
+from tasks.summary import status, summarize
 from traverse.blocks import suggest
 from traverse.errors import InvalidJob
 from worker.api import shapes
@@ -28,11 +28,10 @@ class Backend:
     stores: Stores
 
     def run(self, id_or_name: str) -> Run:
-        return control.find(self.stores, control.resolve(self.stores, id_or_name))[0]
+        return control.named(self.stores, id_or_name)
 
     def summary(self, run_id: str) -> dict[str, Any]:
-        run, motion = control.find(self.stores, run_id)
-        return summarize(run, motion) | {"waitingFor": waiting_for(self.stores.ledger, motion)}
+        return status(self.stores, run_id)
 
     def accept(self, body: object) -> Job:
         job = parse_job(body)

@@ -13,7 +13,7 @@ from tasks import control
 from tasks.exports import json_line
 from tasks.outbox import OUTBOX
 from tasks.runs import Run
-from tasks.summary import summarize, waiting_for
+from tasks.summary import status
 from worker.cli.describe import describe
 from worker.cli.output import emit, printable, tell
 from worker.cli.progress import progress
@@ -31,11 +31,10 @@ class Session:
         self.stores = self.settings.open_stores()
 
     def run(self, id_or_name: str) -> Run:
-        return control.find(self.stores, control.resolve(self.stores, id_or_name))[0]
+        return control.named(self.stores, id_or_name)
 
     def summary(self, run_id: str) -> dict[str, Any]:
-        run, motion = control.find(self.stores, run_id)
-        return summarize(run, motion) | {"waitingFor": waiting_for(self.stores.ledger, motion)}
+        return status(self.stores, run_id)
 
     def show(self, summary: dict[str, Any], as_json: bool) -> None:
         emit([json_line(summary) if as_json else describe(summary, self.settings.embedded)])

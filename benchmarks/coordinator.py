@@ -1,0 +1,64 @@
+"""The coordinator alone, on real Redis. The stages' reports are made up, and only the coordinator's steps are timed."""
+
+import os
+import threading
+import time
+from unittest.mock import patch
+
+import msgspec
+
+from benchmarks import rig
+from storage.ledger import put, rank
+from tasks import tables
+from tasks.coordinator import step
+from tasks.presence import Presence
+from tasks.records import AnyReport, Assembled, Called, Fetched, Pace, Prepared, Stage, Unit
+from tasks.runs import Extracted, Spend, Status
+from tasks.runtime import Runtime
+from tests.support.shop import MODEL, SCHEMA
+from traverse.fetch.snapshot import Snapshot
+from worker import broker
+from worker.settings import load_settings
+
+
+def _report(unit: Unit) -> AnyReport:
+    match unit.stage:
+        case Stage.FETCH:
+            return Fetched(
+                Snapshot.capture(b"", source_id="a", url=unit.page.url, content_type="html").info, [], Pace(0)
+            )
+        case Stage.PREPARE:
+            return Prepared([Spend(1, 8000)], Spend())
+        case Stage.CALL:
+            return Called([None], Spend(1, 1000), metered=True)
+    return Assembled(Status.SUCCESS, Extracted("0" * 32, 0, "0" * 64, "0" * 100, ["0" * 64], "0" * 24))
+
+
+def coordinator(pages: int = 10_000) -> None:
+    with rig.fleet(OPENAI_BASE_URL="http://model.invalid/v1") as fleet, patch.dict(os.environ, fleet.env):
+        sources = [f"https://shop-{n % 20}.example/{n}" for n in range(pages)]
+        run_id = fleet.submit(sources=sources, targetSchema=SCHEMA, provider=MODEL)
+        ledger, names, app = fleet.stores.ledger, tables.RunTables(run_id), broker.create_app(load_settings())
+        sent: list[str] = []
+
+        def send(name: str, run_id: str, unit_ids: list[str]) -> None:
+            broker.send(app, name, run_id, unit_ids)
+            sent.extend(unit_ids)
+
+        presence = Presence(ledger, 3_600_000, list(Stage), 256)
+        presence.beat()
+        runtime = Runtime(ledger, fleet.stores.archive, presence, send, None, None, os.environ, threading.Event())
+        spent = 0.0
+        while ledger.read(tables.RUNS, [run_id]) != [None]:
+            began = time.monotonic()
+            step(runtime, run_id)
+            spent += time.monotonic() - began
+            changes = []
+            for unit_id, value in zip(sent, ledger.read(names.units, sent), strict=True):
+                unit = msgspec.json.decode(value, type=Unit)
+                unit.report = _report(unit)
+                changes += [put(names.units, unit_id, tables.encode(unit)), rank(names.reports, unit_id, 0)]
+            ledger.commit(changes)
+            sent.clear()
+        assert fleet.status(run_id)["pages"]["success"] == pages
+    print(f"the coordinator alone, publishing its messages: {pages / spent:,.0f} pages a second")

@@ -1,0 +1,109 @@
+"""How Traverse scales: with a model's latency, with workers, with the size of a run, and among runs."""
+
+import subprocess
+import time
+
+from benchmarks import rig
+from tests.support.deployment import BIN, Deployment
+from tests.support.model_server import ModelServer
+from tests.support.services import until
+from tests.support.shop import MODEL, SCHEMA, read_skus
+from tests.support.site import Site
+
+JOB = {"targetSchema": SCHEMA, "provider": MODEL}
+_LATENCY_S = 2
+
+
+def _shop() -> Site:
+    return Site({"/robots.txt": "", "*": lambda hit: f"<h1>Item</h1><p>SKU: {hit.path}</p>"})
+
+
+def _listed(deployment: Deployment, site: Site, count: int, name: str) -> dict[str, object]:
+    (deployment.folder / f"{name}.txt").write_text("".join(f"{site.url}/{name}/{n}\n" for n in range(count)))
+    return {"name": name, "sourcesFile": f"{name}.txt", **JOB}
+
+
+def _calls_a_second(workers: int, concurrency: int, seconds: int = 20) -> float:
+    """Counted at the model over a whole number of its latencies, after the first two."""
+    arrivals: list[float] = []
+
+    def answer(chunk: str) -> object:
+        arrivals.append(time.monotonic())
+        time.sleep(_LATENCY_S)
+        return read_skus(chunk)
+
+    with _shop() as site, ModelServer(answer) as model, rig.fleet(OPENAI_BASE_URL=model.url) as fleet:
+        fleet.workers(workers, "--concurrency", concurrency)
+        fleet.submit(**_listed(fleet, site, workers * concurrency * seconds, "slow"))
+        start = until(lambda: arrivals)[0] + 3.5 * _LATENCY_S
+        time.sleep(start + seconds - time.monotonic())
+    return sum(start <= at < start + seconds for at in arrivals) / seconds
+
+
+def latency() -> None:
+    print(f"a 2 s model, one worker at concurrency 200: {_calls_a_second(1, 200):.1f} of the ideal 100 calls/s")
+
+
+def workers() -> None:
+    rates = {count: _calls_a_second(count, 16) for count in (1, 2, 4, 8)}
+    for count, rate in rates.items():
+        print(f"{count} workers at concurrency 16: {rate:.1f} calls/s, {rate / count / rates[1]:.0%} of linear")
+
+
+def size(small: int = 10_000, large: int = 100_000) -> None:
+    each = []
+    with _shop() as site, ModelServer(read_skus) as model:
+        for count in (small, large):
+            with rig.fleet(s3=False, OPENAI_BASE_URL=model.url, TRAVERSE_LOG_LEVEL="warning") as fleet:
+                (worker,) = fleet.workers()
+                run_id, began = fleet.submit(**_listed(fleet, site, count, "large")), time.monotonic()
+                while fleet.status(run_id)["state"] == "running":
+                    time.sleep(0.5)
+                    del site.hits[:], model.requests[:]
+                each.append((time.monotonic() - began) / count)
+                assert fleet.status(run_id)["pages"]["success"] == count
+                print(f"{count:,} pages: {1000 * each[-1]:.2f} ms a page, {rig.peak_mb(worker.pid):.0f} MB at most")
+    print(f"time a page: {each[1] / each[0]:.2f} times")
+
+
+def fairness() -> None:
+    """From the start of `traverse run` to its end, with an instant model and with one that takes 2 s."""
+    for delay in (0, _LATENCY_S):
+        with (
+            _shop() as site,
+            ModelServer(lambda chunk, delay=delay: time.sleep(delay) or read_skus(chunk)) as model,
+            rig.fleet(OPENAI_BASE_URL=model.url) as fleet,
+        ):
+            fleet.workers()
+
+            def timed(label: str, fleet: Deployment = fleet) -> float:
+                times = []
+                for attempt in range(3):
+                    began = time.monotonic()
+                    fleet.run(**_listed(fleet, site, 10, f"{label}-{attempt}"))
+                    times.append(time.monotonic() - began)
+                return sorted(times)[1]
+
+            alone = timed("alone")
+            large = fleet.submit(**_listed(fleet, site, 100_000, "large"))
+            until(lambda fleet=fleet, large=large: fleet.status(large)["pages"]["success"] > 50)
+            behind = timed("behind")
+        print(
+            f"10 pages, a {delay} s model: {alone:.2f} s alone, {behind:.2f} s behind 100,000 ({behind / alone:.2f}×)"
+        )
+
+
+def idle() -> None:
+    times = []
+    for _ in range(9):
+        began = time.monotonic()
+        subprocess.run([BIN / "traverse", "--help"], stdout=subprocess.DEVNULL, check=True)
+        times.append(time.monotonic() - began)
+    print(f"traverse --help: {sorted(times)[4]:.2f} s")
+    with rig.embedded() as here, rig.fleet() as fleet:
+        started = {"embedded": here.start("worker"), "Redis + S3": fleet.workers()[0]}
+        time.sleep(5)
+        before = {name: rig.cpu_seconds(worker.pid) for name, worker in started.items()}
+        time.sleep(10)
+        for name, worker in started.items():
+            print(f"an idle worker, {name}: {(rig.cpu_seconds(worker.pid) - before[name]) / 10:.1%} of a core")
