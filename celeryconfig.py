@@ -23,7 +23,8 @@ worker_concurrency = 32
 # A busy worker must not sit on messages that an idle one could take.
 task_acks_late = True
 worker_prefetch_multiplier = 1
-# Leases decide when work has been lost, so the broker's visibility timeout stays at its long default.
+# Leases decide when work has been lost, so Redis need not keep a copy of each message until it is acknowledged.
+broker_transport_options = {"ack_emulation": False}
 task_reject_on_worker_lost = True
 worker_cancel_long_running_tasks_on_connection_loss = False
 worker_enable_prefetch_count_reduction = False

@@ -14,8 +14,8 @@ JOB = {"targetSchema": SCHEMA, "provider": MODEL}
 _LATENCY_S = 2
 
 
-def _shop() -> Site:
-    return Site({"/robots.txt": "", "*": lambda hit: f"<h1>Item</h1><p>SKU: {hit.path}</p>"})
+def _shop(lines: int = 1) -> Site:
+    return Site({"/robots.txt": "", "*": lambda hit: "".join(f"<p>SKU: {hit.path}-{n}</p>" for n in range(lines))})
 
 
 def _listed(deployment: Deployment, site: Site, count: int, name: str) -> dict[str, object]:
@@ -23,7 +23,9 @@ def _listed(deployment: Deployment, site: Site, count: int, name: str) -> dict[s
     return {"name": name, "sourcesFile": f"{name}.txt", **JOB}
 
 
-def _calls_a_second(workers: int, concurrency: int, seconds: int = 20) -> float:
+def _calls_a_second(
+    workers: int, concurrency: int, chunks: int = 1, *, embedded: bool = False, seconds: int = 16
+) -> float:
     """Counted at the model over a whole number of its latencies, after the first two."""
     arrivals: list[float] = []
 
@@ -32,22 +34,28 @@ def _calls_a_second(workers: int, concurrency: int, seconds: int = 20) -> float:
         time.sleep(_LATENCY_S)
         return read_skus(chunk)
 
-    with _shop() as site, ModelServer(answer) as model, rig.fleet(OPENAI_BASE_URL=model.url) as fleet:
+    deploy = rig.embedded if embedded else rig.fleet
+    with _shop(chunks) as site, ModelServer(answer) as model, deploy(OPENAI_BASE_URL=model.url) as fleet:
         fleet.workers(workers, "--concurrency", concurrency)
-        fleet.submit(**_listed(fleet, site, workers * concurrency * seconds, "slow"))
+        # Each line of a page is a chunk.
+        extract = {"chunkSize": 30, "chunkOverlap": 0}
+        job = fleet.job(extract=extract, **_listed(fleet, site, workers * concurrency * seconds, "slow"))
+        fleet.start("run", job, "--concurrency", concurrency) if embedded else fleet.command("submit", job)
         start = until(lambda: arrivals)[0] + 3.5 * _LATENCY_S
         time.sleep(start + seconds - time.monotonic())
     return sum(start <= at < start + seconds for at in arrivals) / seconds
 
 
 def latency() -> None:
-    print(f"a 2 s model, one worker at concurrency 200: {_calls_a_second(1, 200):.1f} of the ideal 100 calls/s")
+    for where, chunks in [("embedded", 1), ("Redis + S3", 4), ("Redis + S3", 1)]:
+        rate = _calls_a_second(1, 200, chunks, embedded=where == "embedded")
+        print(f"a 2 s model at concurrency 200, {where}, {chunks} chunks a page: {rate:.1f} of 100 calls/s")
 
 
 def workers() -> None:
-    rates = {count: _calls_a_second(count, 16) for count in (1, 2, 4, 8)}
+    rates = {count: _calls_a_second(count, 8) for count in (1, 2, 4, 8)}
     for count, rate in rates.items():
-        print(f"{count} workers at concurrency 16: {rate:.1f} calls/s, {rate / count / rates[1]:.0%} of linear")
+        print(f"{count} workers at concurrency 8: {rate:.1f} calls/s, {rate / count / rates[1]:.0%} of linear")
 
 
 def size(small: int = 10_000, large: int = 100_000) -> None:

@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from storage.blobs import Listed
@@ -15,28 +16,33 @@ _UNFINISHED = ".partial"
 class FolderBlobs:
     def __init__(self, root: Path) -> None:
         self._root = root
+        self._writer, self._drafts = os.urandom(8).hex(), count()
+
+    # Both make as few system calls as they can: after each, a thread must queue for the interpreter lock again.
 
     def get(self, key: str) -> bytes | None:
         try:
-            return (self._root / key).read_bytes()
+            with open(f"{self._root}/{key}", "rb", buffering=0) as file:
+                return file.readall()
         except FileNotFoundError:
             return None
         except OSError as error:
             raise self._unavailable(error) from error
 
     def put(self, key: str, data: bytes) -> None:
-        path = self._root / key
-        draft = path.with_name(f".{os.urandom(8).hex()}{_UNFINISHED}")
+        path = f"{self._root}/{key}"
+        folder = path.rpartition("/")[0]
+        draft = f"{folder}/.{self._writer}{next(self._drafts)}{_UNFINISHED}"
         try:
             try:
-                draft.write_bytes(data)
+                _write(draft, data)
             except FileNotFoundError:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                draft.write_bytes(data)
-            draft.replace(path)
+                os.makedirs(folder, exist_ok=True)
+                _write(draft, data)
+            os.replace(draft, path)
         except OSError as error:
             with suppress(OSError):
-                draft.unlink()
+                os.unlink(draft)
             raise self._unavailable(error) from error
 
     def list(self, folder: str) -> Iterator[Listed]:
@@ -69,3 +75,12 @@ class FolderBlobs:
             f"cannot use the folder {self._root} ({error.strerror}): "
             "point TRAVERSE_HOME or TRAVERSE_STORE_URL at a writable one"
         )
+
+
+def _write(path: str, data: bytes) -> None:
+    descriptor, rest = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), memoryview(data)
+    try:
+        while rest:
+            rest = rest[os.write(descriptor, rest) :]
+    finally:
+        os.close(descriptor)

@@ -4,8 +4,9 @@ traverse:v1:<table>    a hash of records
 traverse:v1:<index>    a sorted set
 """
 
+import queue
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -42,12 +43,11 @@ return 1
 class RedisLedger:
     def __init__(self, url: str, connections: int = 32) -> None:
         try:
-            # The default pool raises when it runs out. A commit that timed out may have been applied, so the client
-            # must not repeat it unseen.
-            pool = redis.BlockingConnectionPool.from_url(
+            # A commit that timed out may have been applied, so the client must not repeat it unseen.
+            pool = redis.ConnectionPool.from_url(
                 url,
+                protocol=2,
                 max_connections=connections,
-                timeout=None,
                 decode_responses=True,
                 socket_connect_timeout=3,
                 socket_timeout=10,
@@ -56,8 +56,10 @@ class RedisLedger:
         except ValueError:
             raise Misconfigured("TRAVERSE_REDIS_URL is not a Redis URL: write it as redis://host:6379/0") from None
         self._place = urlsplit(url).netloc.rpartition("@")[2]
-        self._redis = redis.Redis(connection_pool=pool)
-        self._commit = self._redis.register_script(_COMMIT)
+        # Each connects when it is first used. Last in, first out keeps a light load on few of them.
+        self._idle: queue.LifoQueue[Any] = queue.LifoQueue()
+        for _ in range(connections):
+            self._idle.put(pool.make_connection())
         self._synced_at = self._offset = -float("inf")
 
     def now(self) -> int:
@@ -66,32 +68,41 @@ class RedisLedger:
         return int((time.monotonic() + self._offset) * 1000)
 
     def read(self, table: str, keys: Sequence[str]) -> list[str | None]:
-        return list(self._run(self._redis.hmget, _PREFIX + table, keys)) if keys else []
+        return list(self._run("HMGET", _PREFIX + table, *keys)) if keys else []
 
     def scan(self, index: str, limit: int, up_to: int = FOREVER) -> list[tuple[str, int]]:
-        found = self._run(self._redis.zrangebyscore, _PREFIX + index, "-inf", up_to, 0, limit, True)
-        return [(member, int(score)) for member, score in found]
+        found = self._run("ZRANGEBYSCORE", _PREFIX + index, "-inf", up_to, "WITHSCORES", "LIMIT", 0, limit)
+        return [(member, int(float(score))) for member, score in zip(found[::2], found[1::2], strict=True)]
 
     def commit(self, changes: Sequence[Change]) -> bool:
-        return bool(self._run(self._commit, [], [msgspec.json.encode(checks_first(changes))]))
+        return bool(self._run("EVAL", _COMMIT, 0, msgspec.json.encode(checks_first(changes))))
 
     def _sync_clock(self) -> None:
         asked = time.monotonic()
-        seconds, micros = self._run(self._redis.time)
+        seconds, micros = map(int, self._run("TIME"))
         answered = time.monotonic()
         # Redis read its clock somewhere between the two, so an offset within these bounds is still right.
         theirs = seconds + micros / 1e6
         self._offset = min(max(self._offset, theirs - answered), theirs - asked)
         self._synced_at = answered
 
-    def _run(self, command: Callable[..., Any], *arguments: object) -> Any:
+    def _run(self, *command: object) -> Any:
+        """On a bare connection, since redis-py's client and pool take three times as long as the command."""
+        connection = self._idle.get()
         try:
-            return command(*arguments)
+            connection.send_command(*command)
+            return connection.read_response()
         except redis.OutOfMemoryError as error:
             raise StoreFull(f"Redis at {self._place} is out of memory: raise its maxmemory") from error
         except redis.AuthenticationError as error:
             message = f"Redis at {self._place} refuses the login: check the user and password in TRAVERSE_REDIS_URL"
             raise StoreUnavailable(message) from error
         except redis.RedisError as error:
+            # After a restart of Redis the other connections are dead too, and each would fail once.
+            with self._idle.mutex:
+                for other in self._idle.queue:
+                    other.disconnect()
             message = f"cannot use Redis at {self._place} ({error}): start it, or correct TRAVERSE_REDIS_URL"
             raise StoreUnavailable(message) from error
+        finally:
+            self._idle.put(connection)

@@ -1,11 +1,40 @@
 """Calling a run's coordinator. However many reports come in, one message is under way at a time."""
 
+import threading
+
 from storage.ledger import expect, put
 from tasks import tables
 from tasks.runtime import COORDINATE, Runtime
 
 # A second coordinator wastes work but does no harm, so a bell is given up on well before a lease would end.
 _LOST_AFTER_MS = 3000
+
+
+class Ringer:
+    """Rings at once after a quiet spell, and under load every few milliseconds, so that reports come in batches."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._asked: dict[str, None] = {}
+        self._waiting = threading.Event()
+
+    def ask(self, run_id: str) -> None:
+        self._asked[run_id] = None
+        self._waiting.set()
+
+    def ring_asked(self) -> None:
+        self._waiting.wait(1)
+        self._waiting.clear()
+        for run_id in list(self._asked):
+            del self._asked[run_id]
+            ring(self._runtime, run_id)
+
+
+def ring_soon(runtime: Runtime, run_id: str) -> None:
+    if runtime.ringer:
+        runtime.ringer(run_id)
+    else:
+        ring(runtime, run_id)
 
 
 def ring(runtime: Runtime, run_id: str, replacing: str | None = None) -> None:

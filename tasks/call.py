@@ -12,7 +12,7 @@ from tasks.runs import RunStop
 from tasks.runtime import Context, Done
 from traverse.dispatch import Outcome, call_provider
 from traverse.errors import InvalidJob, Misconfigured
-from traverse.providers.protocol import Request
+from traverse.providers.protocol import UNREACHABLE, Request
 from traverse.providers.registry import likely_tokens
 
 log = structlog.get_logger()
@@ -53,7 +53,8 @@ def call(context: Context, unit: Unit) -> Done:
         log.warning("call.failed", kind=failure.kind, code=failure.code, diagnostic=failure.message)
         if failure.refused:
             writes.append(_refusal(context, failure.message))
-    spend = context.job.spend(int(len(throttled) < len(outcomes)), tokens - output_tokens, output_tokens)
+    turned_away = all(each and (each.throttled or (each.unbilled and each.code == UNREACHABLE)) for each in failures)
+    spend = context.job.spend(int(not turned_away), tokens - output_tokens, output_tokens)
     return Done(Called(failures, spend, metered), writes)
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 
 from storage import keys
 from storage.ledger import Change, Ledger, expect, put, rank
-from tasks import manifest, tables, upkeep
+from tasks import fairness, manifest, tables, upkeep
 from tasks.archive import Archive
 from tasks.job import Job
 from tasks.presence import Fleet
@@ -81,7 +81,7 @@ def submit(
     with upkeep.writing(stores.ledger):
         run = define(stores, run_id or new_run_id(stores.ledger.now()), job, sources, environ)
         run.refresh = refresh
-        stores.ledger.commit(enter(stores, run))
+        stores.ledger.commit(enter(stores, run) + fairness.announce(run, job, stores.ledger.now()))
     return run
 
 
@@ -150,6 +150,10 @@ def running(stores: Stores) -> list[Motion]:
     return [motion for value in stores.ledger.read(tables.RUNS, ids) if (motion := tables.decode(value, Motion))]
 
 
+def is_stopping(stores: Stores, run_id: str) -> bool:
+    return stores.ledger.read(tables.HALTS, [run_id]) != [None]
+
+
 def cancel(stores: Stores, run_id: str) -> bool:
     """Returns False if the run had already finished."""
     ledger = stores.ledger
@@ -190,6 +194,7 @@ def _resume(stores: Stores, run_id: str, caps: Caps, environ: Mapping[str, str])
     run = replace(
         run, finished_at=None, stop=None, stop_detail=None, manifest_parts=0, totals=Totals(run.listing.pages)
     )
+    run.notes = {note: first for note, first in run.notes.items() if note not in ("sitemap-unread", "seed-moved")}
     stores.archive.put_checkpoint(run)
     stores.ledger.commit(enter(stores, run))
     return run

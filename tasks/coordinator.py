@@ -10,7 +10,7 @@ import structlog
 
 from storage import keys
 from storage.ledger import FOREVER, expect, put, rank
-from tasks import bell, frontier, hosts, manifest, reading, tables, tally, transitions
+from tasks import bell, fairness, frontier, hosts, manifest, reading, tables, tally, transitions
 from tasks.draft import POLL_MS, Draft
 from tasks.outbox import OUTBOX, Delivery
 from tasks.presence import Heartbeat
@@ -20,9 +20,6 @@ from tasks.runtime import Runtime
 log = structlog.get_logger()
 
 _BATCH = 500
-# The window holds this many pages for each unit that the fleet can work on at once.
-_WINDOW_PER_SLOT = 2
-_SMALLEST_WINDOW = 16
 # Units of these stages never wait on another party, so several share a message.
 _QUICK = (Stage.CRAWL, Stage.PREPARE, Stage.ASSEMBLE)
 _UNITS_PER_MESSAGE = 8
@@ -35,8 +32,10 @@ def coordinate(runtime: Runtime, run_id: str) -> None:
     finally:
         bell.silence(runtime, run_id)
     # A report that came during the step found the bell already rung.
-    if more or runtime.ledger.scan(tables.RunTables(run_id).reports, 1):
+    if more:
         bell.ring(runtime, run_id)
+    elif runtime.ledger.scan(tables.RunTables(run_id).reports, 1):
+        bell.ring_soon(runtime, run_id)
 
 
 def step(runtime: Runtime, run_id: str) -> bool:
@@ -143,7 +142,7 @@ def _fill_window(runtime: Runtime, draft: Draft) -> None:
     unloaded = motion.parts_loaded < listing.parts
     # Links are checked against every seed, so a crawl sets out only once all are in.
     if not (unloaded and draft.job.crawl):
-        window = max(_SMALLEST_WINDOW, _WINDOW_PER_SLOT * draft.fleet.capacity())
+        window = fairness.window(draft)
         room = _BATCH if draft.run.stop else min(_BATCH, window - motion.open)
         pages = hosts.take(draft, room)
         for page in pages:
@@ -183,6 +182,7 @@ def _finish(runtime: Runtime, draft: Draft, fence: str | None) -> bool:
     run.finished_at = draft.now
     manifest.flush(draft, runtime.archive, last=True)
     gone = [put(tables.RUNS, run.id, None), put(tables.HALTS, run.id, None), rank(tables.WAKE, run.id, None)]
+    gone.append(rank(tables.SMALL_RUNS, run.id, None))
     gone += tally.add_in(draft.ledger, draft.motion)
     if webhook := draft.job.webhook:
         gone += OUTBOX.set(f"{run.id} {run.listing.id}", Delivery(run=run, url=webhook.url), draft.now)

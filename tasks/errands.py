@@ -1,6 +1,5 @@
 """Work outside any run, which one worker at a time does when it falls due: firing a schedule, delivering a webhook."""
 
-import os
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
@@ -43,9 +42,8 @@ class Errands(Generic[E]):
             if until := presence.held_until(errand, holder, now):
                 ledger.commit([expect(self.table, key, value), rank(self.due, key, until)])
                 continue
-            errand.worker, errand.claim, errand.claimed_at = presence.id, os.urandom(6).hex(), now
+            errand.worker, errand.claim, errand.claimed_at = presence.id, presence.new_claim(), now
             claim, held = errand.claim, Held(self, ledger, key, errand, value)
-            presence.hold(claim)
             try:
                 if held.save():
                     work(runtime, held)

@@ -20,13 +20,14 @@ from traverse.fetch.snapshot import page_id
 log = structlog.get_logger()
 
 _SLOW_MS = 1000
+_HALT_LAG_MS = 200
 
 _Got = outcomes.Fetched | NotModified
 
 
 def fetch(context: Context, unit: Unit) -> Done:
     page, fetcher = unit.page, context.runtime.fetcher
-    if context.is_halted():
+    if context.is_halted(within_ms=_HALT_LAG_MS):
         return Done(Halted())
     config = _config(context, page)
     if context.job.fetch.mode == "replay":
@@ -58,7 +59,7 @@ def fetch(context: Context, unit: Unit) -> Done:
 
 def render(context: Context, unit: Unit) -> Done:
     page = unit.page
-    if context.is_halted():
+    if context.is_halted(within_ms=_HALT_LAG_MS):
         return Done(Halted())
     config = _config(context, page)
     plain = None
@@ -114,7 +115,7 @@ def _drive(
         log.info("fetch.failed", kind=step.kind, status=step.status)
         reason = f"http-{step.status}" if step.kind == "http-error" else step.kind
         status = Status.SKIPPED if step.skipped else Status.FAILED
-        return Dropped(status, reason, step.message, step.retryable, pace=Pace(None, 0, slow))
+        return Dropped(status, reason, step.message, step.retryable, pace=Pace(None, 0, slow, step.status == 429))
     return step, Pace(step.delay_ms, started + step.delay_ms, slow)
 
 

@@ -14,6 +14,7 @@ from tasks.draft import Draft
 from tasks.records import Crawled, Lane, Page, Seed, Turn
 from tasks.runs import Row, Status, remark
 from traverse.fetch import urls
+from traverse.fetch.scope import Scope
 
 _MAX_SITEMAPS = 50_000
 
@@ -66,6 +67,8 @@ def settle_origin(draft: Draft, seed: Page) -> None:
     """A seed that redirects within its site sets the crawl's origin where it lands."""
     if urls.same_site(seed.url, landed(seed)):
         draft.seeds[str(seed.n)].origin = urls.origin(landed(seed))
+    else:
+        remark(draft.run.notes, "seed-moved", seed.url, landed(seed))
 
 
 def is_full(draft: Draft, page: Page) -> bool:
@@ -75,7 +78,10 @@ def is_full(draft: Draft, page: Page) -> bool:
 
 def settle_redirect(draft: Draft, page: Page) -> None:
     """Of the URLs that lead to one page, only the first is extracted."""
-    if _claim(draft, landed(page)):
+    crawl, url = draft.job.crawl, landed(page)
+    if crawl and page.depth and Scope(urls.origin(url), exclude=crawl.exclude).refusal(url) == "excluded":
+        draft.end(page, Status.SKIPPED, reason="excluded", detail=f"it redirects to {url}, which crawl.exclude names")
+    elif _claim(draft, url):
         hosts.enqueue(draft, [replace(page, turn=None)])
     else:
         _end_as_duplicate(draft, page)

@@ -13,6 +13,7 @@ from traverse.fetch import urls
 _STORED = ""
 # A fetch sets out this long before its host is ready, and waits out the rest at the host's gate.
 LEAD_MS = 250
+_RESTS = 5
 
 
 def name_of(page: Page) -> str:
@@ -44,7 +45,11 @@ def release(draft: Draft, page: Page, pace: Pace | None) -> None:
     if pace:
         host.ready_at, host.slow = max(host.ready_at, pace.ready_at), pace.slow
         if pace.delay_ms is not None:
-            host.delay_ms = pace.delay_ms
+            host.delay_ms, host.rests = pace.delay_ms, 0
+        # Past a minute of rests, more would only put off the failure of every page.
+        if pace.throttled and host.ready_at <= draft.now and host.rests < _RESTS:
+            host.rests += 1
+            host.ready_at = draft.now + (1000 << host.rests)
         if host.ready_at > max(draft.now, draft.motion.paced_until):
             draft.motion.paced_host, draft.motion.paced_until = name, host.ready_at
     draft.stirred_hosts[name] = None
@@ -95,7 +100,7 @@ def _has_room(draft: Draft, name: str) -> bool:
         return False
     if name == _STORED or draft.run.stop:
         return True
-    if host.delay_ms != 0:
+    if host.delay_ms != 0 or host.rests:
         return not host.busy
     most = draft.job.fetch.concurrency
     if host.slow:

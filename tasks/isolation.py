@@ -6,15 +6,17 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection
 from typing import ParamSpec, TypeVar
 
 from traverse.errors import TraverseError
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_BUFFER = 256 * 1024
 
 
 class ChildFailed(TraverseError):
@@ -24,8 +26,9 @@ class ChildFailed(TraverseError):
 
 
 class _Child:
-    def __init__(self) -> None:
+    def __init__(self, deadline_s: float) -> None:
         ours, theirs = socket.socketpair()
+        ours.settimeout(deadline_s)
         with theirs:
             # -P keeps a user's own tasks.py out of the way. In a session of its own, the child does not get the
             # terminal's Ctrl-C, and can finish the page in hand.
@@ -36,10 +39,11 @@ class _Child:
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,
             )
-        self.pipe = Connection(ours.detach())
+        self.socket, self.replies = ours, ours.makefile("rb", _BUFFER)
 
     def end(self) -> int:
-        self.pipe.close()
+        self.replies.close()
+        self.socket.close()
         self.process.kill()
         return self.process.wait()
 
@@ -54,26 +58,34 @@ class Children:
 
     def __call__(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         order = pickle.dumps((function, args, kwargs))
+        result: T
         child = self._idle.get()
         try:
-            child = child or _Child()
+            child = child or _Child(self._deadline_s)
             try:
-                child.pipe.send_bytes(order)
-                reply = child.pipe.recv_bytes() if child.pipe.poll(self._deadline_s) else None
-            except (EOFError, OSError):
+                child.socket.sendall(order)
+                result, error = pickle.load(child.replies)
+            except (EOFError, OSError, pickle.UnpicklingError) as failure:
                 status, child = child.end(), None
+                if isinstance(failure, TimeoutError):
+                    raise ChildFailed(
+                        f"parsing the page took over {self._deadline_s:.0f} seconds", timed_out=True
+                    ) from None
                 raise ChildFailed(f"the process that parsed the page ended with status {status}") from None
-            if reply is None:
-                child.end()
-                child = None
-                raise ChildFailed(f"parsing the page took over {self._deadline_s:.0f} seconds", timed_out=True)
         finally:
             self._idle.put(child)
-        result: T
-        result, error = pickle.loads(reply)
         if error:
             raise error
         return result
+
+    def warm(self, function: Callable[[], None]) -> None:
+        """Starts one child now, while the worker is still starting, so that the first page need not wait for it."""
+
+        def start() -> None:
+            with suppress(ChildFailed):
+                self(function)
+
+        threading.Thread(target=start, daemon=True).start()
 
     def close(self) -> None:
         with suppress(queue.Empty):
@@ -82,19 +94,22 @@ class Children:
                     child.end()
 
 
-def _serve(pipe: Connection) -> None:
+def _serve(
+    worker: socket.socket,
+) -> None:
+    orders = worker.makefile("rb", _BUFFER)
     # A service manager signals every process of a worker. This one ends when the worker closes the pipe.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     reply: tuple[object, Exception | None]
-    with suppress(EOFError, OSError):
+    with suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:
-            function, args, kwargs = pipe.recv()
+            function, args, kwargs = pickle.load(orders)
             try:
                 reply = function(*args, **kwargs), None
             except Exception as error:
                 reply = None, error
-            pipe.send(reply)
+            worker.sendall(pickle.dumps(reply))
 
 
 if __name__ == "__main__":
-    _serve(Connection(int(sys.argv[1])))
+    _serve(socket.socket(fileno=int(sys.argv[1])))

@@ -68,7 +68,7 @@ class Crawl(Block):
 
 class Fetch(Block):
     min_delay_ms: Count = 1000
-    timeout_ms: Positive = 15_000
+    timeout_ms: Annotated[Positive, Field(lt=2**31)] = 15_000
     retries: Annotated[Count, Field(le=MAX_RETRIES)] = 2
     user_agent: str = USER_AGENT
     respect_robots: bool = True
@@ -217,7 +217,12 @@ def parse_job(data: object) -> Job:
     """Raises InvalidJob with one line that names the first fault."""
     if not isinstance(data, dict):
         raise InvalidJob("a job is a mapping with the keys sources, targetSchema and provider")
-    return parse_block(Job, data)
+    job = parse_block(Job, data)
+    try:
+        job.stored()
+    except ValueError:
+        raise InvalidJob("it holds half of a surrogate pair, such as \\ud800: write the whole character") from None
+    return job
 
 
 def parse_block(kind: type[B], data: object) -> B:

@@ -12,6 +12,10 @@ from traverse.prepare.documents import installed_extractors
 from traverse.prepare.prepared import Prepared, PrepareOptions
 
 
+def warm_up() -> None:
+    prepare("<p>", "html")
+
+
 def prepare_snapshot(snapshot: Snapshot, options: PrepareOptions) -> Prepared:
     if snapshot.is_binary:
         return prepare(snapshot.data, snapshot.content_type, options, **installed_extractors())
@@ -43,4 +47,7 @@ def find_links(snapshot: Snapshot, scope: Scope, is_sitemap: bool) -> tuple[Site
             case "trap":
                 traps.append(urls.redact(link))
     sitemaps = [url for url in found.sitemaps if not urls.holds_secret(url)]
-    return Sitemap(pages, sitemaps, found.warning), traps, redacted
+    warning = found.warning
+    if is_sitemap and found.pages and all(scope.refusal(link) == "off-origin" for link in found.pages):
+        warning = f"its pages are not on {scope.origin}; to read them, start from {urls.origin(found.pages[0])}"
+    return Sitemap(pages, sitemaps, warning), traps, redacted

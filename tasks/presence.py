@@ -4,6 +4,7 @@ import os
 import socket
 import threading
 from collections.abc import Iterable, Sequence
+from itertools import count
 
 from storage.ledger import Ledger, put, rank
 from tasks import tables
@@ -55,14 +56,18 @@ class Presence:
         self._ledger = ledger
         self._offer = (list(stages), concurrency, list(providers))
         self._held: set[str] = set()
+        self._claims = count()
         self._lock = threading.Lock()
         self._beat_at = self._steady_since = 0
         self._fleet: Fleet | None = None
         self._fleet_at = 0
 
-    def hold(self, claim: str) -> None:
+    def new_claim(self) -> str:
+        """Heartbeats renew it until it is let go."""
         with self._lock:
+            claim = f"{self.id[-6:]}{next(self._claims):x}"
             self._held.add(claim)
+        return claim
 
     def let_go(self, claim: str) -> None:
         with self._lock:

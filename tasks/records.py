@@ -80,6 +80,8 @@ class Pace(Record):
     delay_ms: int | None = None
     ready_at: int = 0
     slow: bool = False
+    # The page used up its retries on 429s.
+    throttled: bool = False
 
 
 class Fetched(Report):
@@ -220,6 +222,8 @@ class Host(Record):
     # None until robots.txt has been read.
     delay_ms: int | None = None
     slow: bool = False
+    # How many times in a row it has been left alone for throttling.
+    rests: int = 0
 
 
 class Seed(Record):

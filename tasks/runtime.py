@@ -53,6 +53,8 @@ class Runtime:
     isolate: Isolate
     environ: Mapping[str, str]
     stopping: threading.Event = field(default_factory=threading.Event)
+    # Takes a run whose bell is to be rung, in place of ringing it at once.
+    ringer: Callable[[str], None] | None = None
 
     def __post_init__(self) -> None:
         self.context = lru_cache(maxsize=256)(self._load)
@@ -74,6 +76,7 @@ class Context:
         self.run = run
         self.job = job
         self.names = tables.RunTables(run.id)
+        self._seen_running_at = 0
         self.brief = lru_cache(self._brief)
 
     @cached_property
@@ -84,8 +87,14 @@ class Context:
     def account(self) -> str:
         return registry.account(self.job.provider, self.runtime.environ)
 
-    def is_halted(self) -> bool:
-        return self.ledger.read(tables.HALTS, [self.run.id])[0] is not None
+    def is_halted(self, *, within_ms: int = 0) -> bool:
+        """Work that costs no money can do with an answer that is `within_ms` old."""
+        now = self.ledger.now()
+        if within_ms and now - self._seen_running_at < within_ms:
+            return False
+        halted = self.ledger.read(tables.HALTS, [self.run.id])[0] is not None
+        self._seen_running_at = 0 if halted else now
+        return halted
 
     def requests(self, content_type: str, prepared: Prepared, chunks: Sequence[int]) -> list[Request]:
         brief, units = self.brief(content_type), utf16.Units(prepared.text)

@@ -90,10 +90,13 @@ class Sources:
     def _path(self, name: str, key: str) -> Path:
         if self._folder is None:
             raise InvalidJob(f"{key} names a file, which only the command line may: list the URLs under sources")
-        path = (self._folder / Path(name.strip()).expanduser()).resolve()
-        if not path.exists():
+        if not name.strip():
+            raise InvalidJob(f"{key} is empty: write a URL, a file or a folder")
+        try:
+            path = (self._folder / Path(name.strip()).expanduser()).resolve(strict=True)
+        except (OSError, RuntimeError, ValueError):
             hint = "; a URL must begin with http:// or https://" if key != "sourcesFile" else ""
-            raise InvalidJob(f"{key}: {urls.redact(name)} is not a file or folder in {self._folder}{hint}")
+            raise InvalidJob(f"{key}: {urls.redact(name)} is not a file or folder in {self._folder}{hint}") from None
         return path
 
     def _upload(self, archive: Archive, page: Page, path: Path) -> Page:

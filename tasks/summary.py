@@ -12,7 +12,7 @@ from tasks.runs import MONEY_UNIT, Run, Spend, Status
 from traverse.assembly import timestamp
 
 
-def status(stores: control.Stores, run_id: str) -> dict[str, Any]:
+def current_summary(stores: control.Stores, run_id: str) -> dict[str, Any]:
     run, motion = control.find(stores, run_id)
     return summarize(run, motion) | {"waitingFor": waiting_for(stores.ledger, motion)}
 

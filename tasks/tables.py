@@ -5,6 +5,7 @@ For the whole fleet:
     wake               index   run id, by when its coordinator is next due
     bells              table   run id -> when the coordinator message that is under way counts as lost
     halts              table   run id -> Halt
+    small-runs         index   run id, by when larger runs stop making way for it
     workers            table   worker id -> Heartbeat
     alive              index   worker id, by when its lease ends
     host-gates         table   host -> when its next request may go
@@ -42,6 +43,7 @@ RUNS = "runs"
 WAKE = "wake"
 BELLS = "bells"
 HALTS = "halts"
+SMALL_RUNS = "small-runs"
 WORKERS = "workers"
 ALIVE = "alive"
 HOST_GATES = "host-gates"

@@ -93,8 +93,7 @@ def _on_fetched(draft: Draft, page: Page, sitemaps: list[str]) -> None:
     if page.turn is not None:
         if page.n == page.seed and not page.is_sitemap:
             frontier.settle_origin(draft, page)
-            if draft.job.crawl and draft.job.crawl.sitemaps:
-                page.sitemaps = sitemaps or [f"{draft.seeds[str(page.seed)].origin}/sitemap.xml"]
+        _note_sitemaps(draft, page, sitemaps)
         draft.start(Unit(Stage.CRAWL, page, origin=draft.seeds[str(page.seed)].origin))
     if not page.is_sitemap and frontier.landed(page) == page.url:
         _prepare(draft, page)
@@ -104,6 +103,11 @@ def _on_fetched(draft: Draft, page: Page, sitemaps: list[str]) -> None:
     draft.motion.open -= 1
     if page.turn is None:
         frontier.settle_redirect(draft, page)
+
+
+def _note_sitemaps(draft: Draft, page: Page, listed: list[str]) -> None:
+    if page.n == page.seed and not page.is_sitemap and draft.job.crawl and draft.job.crawl.sitemaps:
+        page.sitemaps = listed or [f"{draft.seeds[str(page.seed)].origin}/sitemap.xml"]
 
 
 def _prepare(draft: Draft, page: Page) -> None:
@@ -137,7 +141,11 @@ def _drop(draft: Draft, unit: Unit, why: Dropped) -> None:
         return
     if unit.stage in FETCHING:
         hosts.release(draft, page, why.pace)
+        if not why.retry:
+            _note_sitemaps(draft, page, [])
     if unit.stage is Stage.CRAWL or page.is_sitemap:
+        # `resume` reads a site's sitemaps again.
+        draft.run.totals.retryable += page.is_sitemap and why.retry and not draft.run.stop
         if why.detail:
             what = "sitemap-unread" if page.is_sitemap else "links-unread"
             remark(draft.run.notes, what, urls.redact(page.url), why.detail)

@@ -1,6 +1,5 @@
 """The life of a unit in a worker: claim it, do the work, report. Every step is safe to repeat."""
 
-import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
@@ -21,12 +20,11 @@ Work = Callable[[Context, dict[str, Unit]], list[Done]]
 
 
 def run_leased(runtime: Runtime, run_id: str, unit_ids: Sequence[str], work: Work) -> None:
-    claim = os.urandom(6).hex()
-    runtime.presence.hold(claim)
+    claim = runtime.presence.new_claim()
     try:
         if units := claim_units(runtime, run_id, unit_ids, claim):
             report(runtime, run_id, units, attempt(runtime, run_id, units, work))
-            bell.ring(runtime, run_id)
+            bell.ring_soon(runtime, run_id)
     except StoreUnavailable:
         # A worker gives up on an outage only when it is stopping, and has reported it. The units' lease will end.
         log.debug("unit.abandoned", run=run_id, units=list(unit_ids))

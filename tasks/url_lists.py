@@ -12,7 +12,10 @@ from traverse.fetch import urls
 _DELIMITERS = "\t;,|"
 _URL_HEADING = re.compile(r"(?:(?:page|source|web)[ _-]?)?(?:urls?|links?|uri|address|href|loc|website)", re.IGNORECASE)
 # What someone meant as an address, right or wrong. Such a line is never taken for a title.
-_MEANT_AS_URL = re.compile(r"\s*\"?(?:\w+:?//|https?:|www\.|[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}(?:/|\"?$))", re.IGNORECASE)
+_MEANT_AS_URL = re.compile(
+    r"\s*\"?(?:\w+:?//|https?:|www\.|[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}(?:/|\"?$)|[\w.-]+:\d+/|[\d.]{7,}/|/\w\S*$)",
+    re.IGNORECASE,
+)
 _SAMPLE_LINES = 200
 _FAULTS_SHOWN = 5
 
@@ -70,8 +73,14 @@ def _rows(lines: Iterator[str], delimiter: str | None) -> Iterator[tuple[int, li
         rows = enumerate(([re.sub(r"\s+#.*", "", line).strip().strip('"')] for line in lines), 1)
         return ((number, cells) for number, cells in rows if cells[0])
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    stripped = ([cell.strip() for cell in cells] for cells in reader)
-    return ((reader.line_num, cells) for cells in stripped if any(cells))
+    swallowed = re.compile(rf"[\r\n]\s*https?://|[\r\n].*{re.escape(delimiter)}\s*https?://")
+
+    def checked(cells: list[str]) -> list[str]:
+        if any(map(swallowed.search, cells)):
+            raise csv.Error(f"one cell holds several rows, up to line {reader.line_num}")
+        return [cell.strip() for cell in cells]
+
+    return ((reader.line_num, cells) for cells in map(checked, reader) if any(cells))
 
 
 def _is_comment(line: str) -> bool:
@@ -102,7 +111,7 @@ def _delimiter(sample: list[str]) -> str | None:
     if first is None:
         return None
     heading, rows = lines[first - 1] if first else "", [line for line in lines[first:] if "://" in line]
-    candidates = [mark for mark in _DELIMITERS if all(mark in row for row in rows)]
+    candidates = [mark for mark in _DELIMITERS if (any if mark == "\t" else all)(mark in row for row in rows)]
     for mark in sorted(candidates, key=lambda mark: -heading.count(mark)):
         if mark in heading and len(_cells(heading, mark)) == len(_cells(rows[0], mark)):
             return mark

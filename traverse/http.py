@@ -223,12 +223,21 @@ class _Stream(httpcore.NetworkStream):
     def __init__(self, inner: httpcore.NetworkStream, client: _Client) -> None:
         self._inner = inner
         self._client = client
+        self._unsent: list[bytes] = []
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        # A server may answer, with an error, before it has taken the whole request.
+        with suppress(httpcore.WriteError):
+            self._flush()
         return self._inner.read(max_bytes, self._client.time_left())
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        for piece in slices([buffer], 16 * 1024):
+        """A request's head and body leave together, when the answer is first waited for."""
+        self._unsent.append(buffer)
+
+    def _flush(self) -> None:
+        request, self._unsent = b"".join(self._unsent), []
+        for piece in slices([request], 16 * 1024):
             self._inner.write(piece, self._client.time_left())
             if self._client.on_sent:
                 self._client.on_sent()

@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Sequence
+from itertools import count
 
+import msgspec
 import structlog
 from celery import Celery
-from kombu.exceptions import OperationalError
 
 import celeryconfig
 from tasks import celery_tasks
 from worker.settings import Settings
 
 log = structlog.get_logger()
+
+_SENDER = os.urandom(8).hex()
+_sent = count()
 
 
 def create_app(settings: Settings) -> Celery:
@@ -24,8 +28,7 @@ def create_app(settings: Settings) -> Celery:
     if settings.redis_url:
         app.conf.update(broker_url=settings.redis_url.get_secret_value())
     else:
-        app.conf.update(broker_url="memory://")
-        app.conf.broker_transport_options = {"polling_interval": 0.005}
+        app.conf.update(broker_url="memory://localhost/", broker_transport="worker.memory_transport:Transport")
         # On this transport Celery acknowledges only between messages, so a prefetch limit would stall it.
         app.conf.worker_prefetch_multiplier = 0
     app.set_default()
@@ -34,8 +37,19 @@ def create_app(settings: Settings) -> Celery:
 
 
 def send(app: Celery, name: str, run_id: str, unit_ids: Sequence[str]) -> None:
-    try:
-        app.tasks[f"traverse.{name}"].apply_async((run_id, list(unit_ids)))
-    except OperationalError:
-        # The ledger still has the unit, and its message is sent again when it falls due.
-        log.warning("message.lost", run=run_id, task=name)
+    """Writes Celery's message itself, since `apply_async` costs more than most of the units that it would announce."""
+    body = msgspec.json.encode([[run_id, list(unit_ids)], {}, {}])
+    headers = {"lang": "py", "task": f"traverse.{name}", "id": f"{_SENDER}-{next(_sent)}"}
+    with app.producer_pool.acquire(block=True) as producer:
+        assert producer.connection
+        # The first attempt may only find that Redis has restarted.
+        for _ in range(2):
+            try:
+                producer.publish(
+                    body, name, exchange="", content_type="application/json", content_encoding="utf-8", headers=headers
+                )
+                return
+            except (*producer.connection.connection_errors, *producer.connection.channel_errors):
+                continue
+    # The ledger still has the unit, and its message is sent again when it falls due.
+    log.warning("message.lost", run=run_id, task=name)

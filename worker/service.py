@@ -1,5 +1,6 @@
 """All that a worker process runs beside Celery's pool: its heartbeat, its clock, and a lane for the coordinator."""
 
+import gc
 import os
 import threading
 import time
@@ -15,7 +16,7 @@ from kombu import Message
 from storage import keys
 from storage.errors import StoreFull, StoreUnavailable
 from storage.patience import Patience, PatientBlobs, PatientLedger
-from tasks import bell, celery_tasks, gates, schedules, webhooks
+from tasks import bell, celery_tasks, gates, parsing, schedules, webhooks
 from tasks.archive import Archive
 from tasks.isolation import Children
 from tasks.outbox import OUTBOX
@@ -30,6 +31,7 @@ from worker.settings import Settings
 
 log = structlog.get_logger()
 
+_LINGER_S = 0.02
 _TICK_S = 0.1
 _ERRAND_S = 0.25
 _TIDY_S = 5
@@ -62,6 +64,8 @@ class Service:
         # The heartbeat must show an outage as a gap, so it is not patient.
         self._presence = Presence(ledger, lease_ms, stages, concurrency, usable_types(os.environ))
         self._children = Children(min(concurrency, _cores()), _PARSE_DEADLINE_S)
+        if Stage.PREPARE in stages:
+            self._children.warm(parsing.warm_up)
         patience = Patience(self.stopping, self._on_outage)
         patient = PatientLedger(ledger, patience)
         self._network = network = settings.network()
@@ -77,6 +81,9 @@ class Service:
     def start(self) -> None:
         self._presence.beat()
         celery_tasks.install(self.runtime)
+        ringer = bell.Ringer(self.runtime)
+        self.runtime.ringer = ringer.ask
+        self._repeat(ringer.ring_asked, _LINGER_S, self._stopped)
         self._repeat(self._presence.beat, self._presence.interval_ms / 1000, self._stopped)
         self._repeat(partial(bell.ring_due, self.runtime, self._only), _TICK_S, self.stopping)
         self._repeat(self._tidy, _TIDY_S, self.stopping)
@@ -84,6 +91,8 @@ class Service:
         self._repeat(self._deliver, _ERRAND_S, self.stopping)
         if not self._only:
             self._repeat(partial(schedules.fire_due, self.runtime), _ERRAND_S, self.stopping)
+        # What is loaded by now stays for good, and the collector need not go over it again and again.
+        gc.freeze()
         log.info("worker.started", worker=self._presence.id)
 
     def stop(self) -> None:

@@ -9,8 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from tests.fetch.helpers import anchors, read_lines
-from tests.support.services import program, until
-from tests.support.shop import RULES, SCHEMA, item_urls, shop, skus, values
+from tests.support.services import free_port, program, until
+from tests.support.shop import MODEL, RULES, SCHEMA, item_urls, shop, skus, values
 from tests.support.site import Response, Site, redirect
 from traverse.fetch import Network, SourceConfig, crawl_source
 
@@ -128,3 +128,26 @@ def test_a_shell_is_rendered_on_the_render_queue_or_kept_with_a_record_of_why(fl
         fleet.workers(1, "--stages", "render")
         assert crawl("on-shell-warning") == (["J-1", "A-0"], [("rendered", True), ("not-needed", False)])
         assert crawl("always") == (["J-1", "A-0"], [("rendered", False)] * 2)
+
+
+def test_a_crawl_says_why_it_ends_early_and_resume_reads_a_sitemap_that_was_down(embedded):
+    pages = shop(2) | {"/": Response(404), "/sitemap.xml": Response(503), "/r": redirect("/private/x")}
+    pages |= {"/item/1": anchors("/r"), "/private/x": "<p>SKU: P-1</p>"}
+    with Site(pages) as site, Site({"/": redirect(f"{site.url}/item/0")}) as moved:
+        crawl, fetch = {"sitemaps": True, "exclude": "/private/*"}, {"minDelayMs": 0, "retries": 0}
+        run = embedded.run(expect=3, sources=[site.url, moved.url], crawl=crawl, fetch=fetch, **JOB)
+        pages["/sitemap.xml"] = f"{site.url}/item/1"
+        resumed = embedded.json("resume", run["id"])
+
+    assert run["notes"].keys() == {"seed-moved", "sitemap-unread"}
+    assert list(outcomes(embedded, resumed, site).values()) == ["http-404", None, None, "excluded"]
+
+
+def test_a_host_that_throttles_is_left_alone_and_an_unreachable_model_costs_no_budget(embedded):
+    embedded.env["OPENAI_BASE_URL"] = f"http://127.0.0.1:{free_port()}/v1"
+    with Site(shop(2) | {"/item/0": Response(429)}) as site:
+        job = JOB | {"provider": MODEL, "budget": {"maxProviderCalls": 1}, "extract": {"maxProviderCalls": 2}}
+        run = embedded.run(expect=3, sources=item_urls(site, 2), fetch={"minDelayMs": 1, "retries": 0}, **job)
+
+    assert site.hits[-1].time - site.hits[-2].time > 1.5
+    assert (run["stop"], run["spend"]["providerCalls"], embedded.results(run)[0]["providerCalls"]) == (None, 0, 2)

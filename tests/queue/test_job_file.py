@@ -102,6 +102,8 @@ def test_a_url_list_as_people_save_it_gives_the_same_urls(tmp_path, text):
         (f"old,new\n{B},{B}\n".encode(), "line 2: several columns hold URLs"),
         (f"{A}\n{A}\n".encode(), "may belong to the URLs or part columns"),
         (B.encode("utf-16"), "not UTF-8"),
+        (f'url,title\n{B},"Unclosed\n{B},B\n'.encode(), "several rows, up to line 3"),
+        (f"localhost:8000/a\n/b\n{B}\n".encode(), "lines 1, 2: expected one URL"),
         (b"just words\n", "holds no URL"),
     ],
 )

@@ -1,8 +1,8 @@
 """One suite for both blob stores."""
 
 import errno
+import os
 import time
-from pathlib import Path
 
 import pytest
 
@@ -52,14 +52,14 @@ def test_deleting_is_safe_to_repeat(blobs):
 def test_a_full_disk_is_named_and_leaves_no_half_written_blob(tmp_path, monkeypatch):
     blobs = open_blobs(tmp_path.as_uri())
     blobs.put("a", b"whole")
-    write = Path.write_bytes
+    write = os.write
 
-    def fill_up(path, data):
-        write(path, data[:2])
+    def fill_up(descriptor, data):
+        write(descriptor, data[:2])
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_bytes", fill_up)
-    with pytest.raises(StoreFull, match="is full"):
+    with monkeypatch.context() as patched, pytest.raises(StoreFull, match="is full"):
+        patched.setattr(os, "write", fill_up)
         blobs.put("a", b"other")
 
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("a", b"whole")]

@@ -12,7 +12,7 @@ from storage.redis_ledger import RedisLedger
 from tasks import control
 from tasks.exports import FORMATS
 from tasks.presence import Fleet
-from tasks.summary import status
+from tasks.summary import current_summary
 from tests.support.services import until
 from worker.settings import load_settings
 
@@ -101,7 +101,7 @@ class Deployment:
         return [json.loads(line) for line in FORMATS[form](self.stores, self._find(run))]
 
     def status(self, run):
-        return status(self.stores, self._find(run).id)
+        return current_summary(self.stores, self._find(run).id)
 
     def results(self, run):
         return [envelope["result"] for envelope in self.export(run, "envelopes")]

@@ -13,7 +13,7 @@ from traverse.providers.endpoint import Redactor, read_access, read_endpoint, re
 from traverse.providers.failures import ApiError, classify
 from traverse.providers.parser import Completion, parse_json, to_answer
 from traverse.providers.prompt import page_message, prompt_for
-from traverse.providers.protocol import Answer, Failure, FailureKind, ProviderError, Raw, Request
+from traverse.providers.protocol import UNREACHABLE, Answer, Failure, FailureKind, ProviderError, Raw, Request
 from traverse.providers.wire import WireFormat
 
 _MAX_REPLY_BYTES = 8 * 2**20
@@ -98,7 +98,7 @@ class ModelProvider:
             failure = Failure(FailureKind.TIMEOUT, True, message)
         except HttpError as error:
             message = f"no reply from {origin} ({error}): check the server and {self._access.url_name}"
-            failure = Failure(FailureKind.UNAVAILABLE, True, message)
+            failure = Failure(FailureKind.UNAVAILABLE, True, message, None if sent else UNREACHABLE)
         raise ProviderError(replace(failure, unbilled=not sent))
 
     def _raw(self, completion: Completion, text: str) -> Raw:

@@ -72,6 +72,10 @@ class Provider(Protocol):
     def extract(self, request: Request, /) -> Answer: ...
 
 
+# The code of a call that never left, and so is no call to the run's budget.
+UNREACHABLE = "unreachable"
+
+
 class FailureKind(StrEnum):
     AUTHENTICATION = "authentication"
     RATE_LIMIT = "rate-limit"

@@ -14,7 +14,7 @@ from tasks.job import Job, parse_block, parse_job
 from tasks.runs import Run
 from tasks.sources import Sources
 from tasks.submissions import submit_once
-from tasks.summary import status, summarize
+from tasks.summary import current_summary, summarize
 from traverse.blocks import suggest
 from traverse.errors import InvalidJob
 from worker.api import shapes
@@ -31,7 +31,7 @@ class Backend:
         return control.named(self.stores, id_or_name)
 
     def summary(self, run_id: str) -> dict[str, Any]:
-        return status(self.stores, run_id)
+        return current_summary(self.stores, run_id)
 
     def accept(self, body: object) -> Job:
         job = parse_job(body)

@@ -1,5 +1,6 @@
 """The `traverse` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import gc
 import sys
 
 import click
@@ -24,6 +25,8 @@ for _module in (jobs, runs, results, series, review, serve):
 
 
 def main() -> None:
+    # Start-up makes many objects and little garbage, and so does a busy worker.
+    gc.set_threshold(20_000)
     try:
         cli(prog_name="traverse")
     except TraverseError as error:
@@ -31,3 +34,6 @@ def main() -> None:
 
         click.echo(f"traverse: {printable(str(error))}", err=True)
         sys.exit(2 if isinstance(error, InvalidJob) else 1)
+    finally:
+        # Spares the interpreter a last collection of everything that was imported.
+        gc.freeze()

@@ -17,6 +17,7 @@ _STOPS = {
 _NOTES = {
     "max-pages": "crawl.maxPages cut the crawl short; raise it to read on, starting with {url}",
     "max-depth": "crawl.maxDepth cut the crawl short; raise it to read on, starting with {url}",
+    "seed-moved": "{url} redirects to another site; to crawl that, start from {detail}",
     "trap": "{count:,} links looked like an endless trap and were not followed, such as {url}",
     "sitemap-unread": "{count:,} sitemaps were not read in full, such as {url}: {detail}",
     "links-unread": "the links of {count:,} pages were not read, such as {url}: {detail}",

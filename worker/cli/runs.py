@@ -129,5 +129,8 @@ def resume(run_id: str, as_json: bool, concurrency: int | None, **caps: str | No
 
     budget = parse_block(Budget, {to_camel(name): cap for name, cap in caps.items()})
     session = Session()
-    resumed = control.resume(session.stores, session.run(run_id).id, budget.caps, os.environ)
+    run_id = session.run(run_id).id
+    if control.is_stopping(session.stores, run_id):
+        session.follow(run_id, concurrency)
+    resumed = control.resume(session.stores, run_id, budget.caps, os.environ)
     session.see_through(resumed.id, as_json, concurrency)

@@ -6,14 +6,15 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import count
 from typing import Any, NoReturn
 
 from storage.errors import StoreUnavailable
-from tasks import control
+from tasks import control, tables
 from tasks.exports import json_line
 from tasks.outbox import OUTBOX
 from tasks.runs import Run
-from tasks.summary import status
+from tasks.summary import current_summary
 from worker.cli.describe import describe
 from worker.cli.output import emit, printable, tell
 from worker.cli.progress import progress
@@ -21,6 +22,7 @@ from worker.logs import configure_logs
 from worker.settings import load_settings
 
 _POLL_S = 0.05
+_SHOW_EVERY = 8
 _WEBHOOK_ATTEMPTS = 4
 
 
@@ -34,7 +36,7 @@ class Session:
         return control.named(self.stores, id_or_name)
 
     def summary(self, run_id: str) -> dict[str, Any]:
-        return status(self.stores, run_id)
+        return current_summary(self.stores, run_id)
 
     def show(self, summary: dict[str, Any], as_json: bool) -> None:
         emit([json_line(summary) if as_json else describe(summary, self.settings.embedded)])
@@ -56,11 +58,13 @@ class Session:
             else:
                 stack.enter_context(interruptible(leaving, draining=False))
             show = stack.enter_context(progress())
-            while summary["state"] == "running" and not leaving.wait(_POLL_S):
-                if service and service.stopping.is_set():
+            for poll in count(1):
+                if leaving.wait(_POLL_S) or (service and service.stopping.is_set()):
                     break
-                summary = self._summary_or(summary)
+                summary = self._summary_or(summary, whole=poll % _SHOW_EVERY == 0)
                 show(summary)
+                if summary["state"] != "running":
+                    break
             if service and not service.stopping.is_set():
                 self._await_webhooks(leaving)
         if service and service.fatal:
@@ -80,10 +84,11 @@ class Session:
                 tell(f"A webhook is not delivered yet ({cause}). The next `traverse run` or `worker` tries again.")
                 return
 
-    def _summary_or(self, last: dict[str, Any]) -> dict[str, Any]:
+    def _summary_or(self, last: dict[str, Any], *, whole: bool) -> dict[str, Any]:
         """The run outlives an outage of its stores, and so should the wait for it."""
         try:
-            return self.summary(last["id"])
+            is_running = not whole and self.stores.ledger.read(tables.RUNS, [last["id"]]) != [None]
+            return last if is_running else self.summary(last["id"])
         except StoreUnavailable as error:
             return last | {"waitingFor": [{"cause": "outage", "detail": str(error)}]}
 
