@@ -60,6 +60,11 @@ def schedule(name: str) -> str:
     return SCHEDULES + _hashed(name)
 
 
+def templates(question: str, site: str | None = None) -> str:
+    """The folder of the templates that were learned for a schema, on all sites or on one."""
+    return f"{_V1}templates/{question}/{f'{_hashed(site)}/' if site else ''}"
+
+
 def _hashed(name: str) -> str:
     return sha256(name.encode(errors="replace")).hexdigest()[:32]
 

@@ -17,7 +17,7 @@ from tasks.archive import Archive
 from tasks.job import Job
 from tasks.presence import Fleet
 from tasks.records import Halt, Motion, Page
-from tasks.runs import Caps, Listing, Row, Run, RunStop, Totals
+from tasks.runs import Caps, Listing, Row, Run, RunStop, Totals, remark
 from tasks.sources import Sources
 from traverse.dispatch import check_capabilities, limits_for
 from traverse.errors import InvalidJob, Misconfigured
@@ -103,6 +103,8 @@ def define(stores: Stores, run_id: str, job: Job, sources: Sources, environ: Map
         listing,
     )
     run.repeated_sources = sources.listed - sources.count
+    if job.templates and job.template_obstacle:
+        remark(run.notes, "templates-unused", "", job.template_obstacle)
     return run
 
 

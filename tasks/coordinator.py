@@ -16,6 +16,7 @@ from tasks.outbox import OUTBOX, Delivery
 from tasks.presence import Heartbeat
 from tasks.records import FETCHING, Broke, Halt, Halted, Motion, Page, Stage, Unit
 from tasks.runtime import Runtime
+from tasks.templates import groups
 
 log = structlog.get_logger()
 
@@ -97,6 +98,7 @@ def _decide(runtime: Runtime, draft: Draft) -> None:
 
     reading.advance_all(draft)
     _fill_window(runtime, draft)
+    groups.start_reviews(draft)
     hosts.file_away(draft)
 
 
@@ -142,7 +144,7 @@ def _fill_window(runtime: Runtime, draft: Draft) -> None:
     unloaded = motion.parts_loaded < listing.parts
     # Links are checked against every seed, so a crawl sets out only once all are in.
     if not (unloaded and draft.job.crawl):
-        window = fairness.window(draft)
+        window = 0 if groups.is_full(draft) else fairness.window(draft)
         room = _BATCH if draft.run.stop else min(_BATCH, window - motion.open)
         pages = hosts.take(draft, room)
         for page in pages:
@@ -161,7 +163,7 @@ def _fill_window(runtime: Runtime, draft: Draft) -> None:
 def _send(runtime: Runtime, run_id: str, units: list[tuple[str, Unit]]) -> None:
     together: dict[Stage, list[str]] = defaultdict(list)
     for unit_id, unit in units:
-        is_heavy = unit.stage is Stage.PREPARE and unit.page.snapshot is not None and unit.page.snapshot.is_binary
+        is_heavy = unit.stage is Stage.PREPARE and (unit.page.snapshot is None or unit.page.snapshot.is_binary)
         if unit.stage in _QUICK and not unit.tries and not is_heavy:
             together[unit.stage].append(unit_id)
         else:
@@ -172,7 +174,7 @@ def _send(runtime: Runtime, run_id: str, units: list[tuple[str, Unit]]) -> None:
 
 
 def _is_over(motion: Motion) -> bool:
-    in_hand = motion.queued or motion.open or any(motion.units.values())
+    in_hand = motion.queued or motion.open or motion.waiting or any(motion.units.values())
     return not in_hand and motion.parts_loaded == motion.run.listing.parts and not manifest.is_behind(motion)
 
 

@@ -11,6 +11,7 @@ from tasks.job import Job
 from tasks.presence import Fleet
 from tasks.records import Host, Lane, Motion, Page, Reading, Seed, Stage, Turn, Unit
 from tasks.runs import Row, Status
+from tasks.templates.records import Group
 
 T = TypeVar("T")
 
@@ -86,12 +87,15 @@ class Draft:
         self.seeds = Table(ledger, names.seeds, Seed)
         self.lanes = Table(ledger, names.lanes, Lane)
         self.turns = Table(ledger, names.turns, Turn)
+        self.layouts = Table(ledger, names.layouts, dict[str, list[int]])
+        self.groups = Table(ledger, names.groups, Group)
         self.writes: list[Change] = []
         self.wake_at = now + POLL_MS
         self.to_send: list[tuple[str, Unit]] = []
         # Hosts and readings that this step has changed, and must look at again. Dicts keep the order.
         self.stirred_hosts: dict[str, None] = {}
         self.stirred_readings: dict[int, None] = {}
+        self.stirred_groups: dict[str, None] = {}
 
     def start(self, unit: Unit, at: int = 0) -> None:
         """Creates a unit. Its message goes out after the commit, or when `at` comes."""
@@ -154,5 +158,5 @@ class Draft:
         self.motion.rows += 1
 
     def changes(self) -> list[Change]:
-        cached = (self.readings, self.seen, self.hosts, self.frontier, self.seeds, self.lanes, self.turns)
+        cached = [table for table in vars(self).values() if isinstance(table, Table)]
         return [*self.writes, *(change for table in cached for change in table.changes())]

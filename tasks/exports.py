@@ -62,6 +62,7 @@ def page_line(run: Run, row: Row) -> dict[str, Any]:
             "cost": row.spend.cost / MONEY_UNIT if run.priced else None,
         },
         "reusedAnswers": row.reused,
+        "template": row.template,
     }
 
 

@@ -17,7 +17,7 @@ from traverse.fetch import urls
 from traverse.fetch.config import MAX_RETRIES, USER_AGENT, RenderPolicy, SourceConfig
 from traverse.prepare.content import check_options
 from traverse.prepare.prepared import PrepareOptions
-from traverse.providers.config import ProviderConfig
+from traverse.providers.config import RULES, ProviderConfig
 from traverse.schema import check_schema
 from traverse.task import create_task
 
@@ -167,6 +167,7 @@ class Job(Block):
     provider: ProviderConfig
     extract: Extract = Extract()
     budget: Budget = Budget()
+    templates: bool = False
     schedule: When | None = None
     webhook: Webhook | None = None
 
@@ -198,6 +199,20 @@ class Job(Block):
             raise InvalidJob(
                 "maxCost needs prices: add `prices: {input: N, output: N}`, per million tokens, to provider"
             )
+
+    @cached_property
+    def template_obstacle(self) -> str | None:
+        """Why rules could spare this job no call."""
+        if self.provider.type == RULES:
+            return "its provider is already rules"
+        for field in self.target_schema:
+            if field.get("inferenceType") == "inferred" or field["type"] in ("array", "object"):
+                return f"only the model can give {field['path']}, so it reads every page"
+        return None
+
+    @property
+    def learns(self) -> bool:
+        return self.templates and not self.template_obstacle
 
     @cached_property
     def task_spec(self) -> dict[str, Any] | None:

@@ -10,6 +10,7 @@ from traverse.fetch.snapshot import Snapshot
 from traverse.prepare.content import prepare
 from traverse.prepare.documents import installed_extractors
 from traverse.prepare.prepared import Prepared, PrepareOptions
+from traverse.templates.layout import layout_of
 
 
 def warm_up() -> None:
@@ -22,6 +23,10 @@ def prepare_snapshot(snapshot: Snapshot, options: PrepareOptions) -> Prepared:
     url = snapshot.url if urls.normalize(snapshot.url) else None
     # Embedded state never reaches an envelope, so it need not cross back.
     return replace(prepare(snapshot.body, snapshot.content_type, options, url=url), embedded_state=None)
+
+
+def layout(snapshot: Snapshot) -> list[int]:
+    return layout_of(snapshot.body)
 
 
 def is_shell(snapshot: Snapshot, options: PrepareOptions) -> bool:

@@ -10,12 +10,18 @@ from tasks.isolation import ChildFailed
 from tasks.records import Dropped, Outline, Prepared, Unit
 from tasks.runs import Spend, Status
 from tasks.runtime import Context, Done
+from tasks.templates import store
+from tasks.templates.records import Shape
+from tasks.templates.reviewing import review_group
+from traverse.fetch import urls
 from traverse.prepare.documents import MissingExtractor
 from traverse.prepare.prepared import PreparationFailed
 from traverse.providers.registry import token_bounds
 
 
 def prepare(context: Context, unit: Unit) -> Done:
+    if unit.group:
+        return review_group(context, unit)
     page, job = unit.page, context.job
     assert page.snapshot
     try:
@@ -34,13 +40,23 @@ def prepare(context: Context, unit: Unit) -> Done:
 
     requests = context.requests(page.snapshot.content_type, prepared, range(len(prepared.chunks)))
     answers = [context.request_key(request) for request in requests]
-    outline = Outline(replace(prepared, text=""), context.archive.put_text(prepared.text), page.snapshot, answers)
+    digest = context.archive.put_text(prepared.text)
+    learns = job.learns and snapshot.content_type == "html" and urls.normalize(snapshot.url) is not None
+    by_template = [store.answer_key(key, digest) for key in answers if learns]
+    outline = Outline(replace(prepared, text=""), digest, page.snapshot, answers + by_template)
     writes = [put(context.names.parts, str(page.n), tables.encode(outline))]
     estimates: list[Spend | None] = []
     saved = Spend()
     for request, key in zip(requests, answers, strict=True):
-        if stored := context.stored_answer(key):
+        stored = context.stored_answer(key)
+        if learns and not stored and not any(estimates):
+            stored = context.stored_answer(by_template[request.chunk_index])
+        if stored:
             writes.append(context.pin(page.n, request.chunk_index, stored, reused=True))
             saved += job.spend(1, stored.tokens - stored.output_tokens, stored.output_tokens)
         estimates.append(None if stored else job.spend(1, *token_bounds(job.provider, request)))
-    return Done(Prepared(estimates, saved), writes)
+    shape = None
+    if learns and any(estimates):
+        chunks = list(map(context.brief("html").seen, prepared.chunks))
+        shape = Shape(context.runtime.isolate(parsing.layout, snapshot), digest, chunks)
+    return Done(Prepared(estimates, saved, shape), writes)

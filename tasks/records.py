@@ -5,11 +5,13 @@ from enum import StrEnum
 from msgspec import Struct
 
 from tasks.runs import Extracted, Row, Run, RunStop, Spend, Status
+from tasks.templates.records import Group, Shape
 from traverse.fetch.outcomes import Progress, RenderEscalation
 from traverse.fetch.snapshot import SnapshotInfo
 from traverse.guard import ChunkState, Stop
 from traverse.prepare.prepared import Prepared as PreparedText
 from traverse.providers.protocol import Failure
+from traverse.templates.trust import Guess
 
 
 class Stage(StrEnum):
@@ -125,6 +127,18 @@ class Prepared(Report):
 
     estimates: list[Spend | None]
     saved: Spend
+    shape: Shape | None = None
+
+
+class Reviewed(Report):
+    template: str
+    guesses: dict[str, list[Guess]]
+    # What the model said on the examples that are new.
+    truths: dict[int, dict[str, dict[str, str]]]
+    # The pages that rules answered, with what that saved, and the pages for the model.
+    answered: dict[int, Spend]
+    ask: list[int]
+    is_steady: bool
 
 
 class Called(Report):
@@ -165,7 +179,18 @@ class Broke(Report):
 
 
 AnyReport = (
-    Fetched | Postponed | Dropped | Crawled | Prepared | Called | Recovered | Deferred | Halted | Assembled | Broke
+    Fetched
+    | Postponed
+    | Dropped
+    | Crawled
+    | Prepared
+    | Reviewed
+    | Called
+    | Recovered
+    | Deferred
+    | Halted
+    | Assembled
+    | Broke
 )
 
 
@@ -181,6 +206,9 @@ class Unit(Claimable):
     # Of a call unit: its chunks, and the part of the budget set aside for it.
     chunks: list[int] = []
     reserved: Spend = Spend()
+    # Of a prepare unit that reviews a group of pages.
+    group: Group | None = None
+    closing: bool = False
     report: AnyReport | None = None
 
 
@@ -190,7 +218,7 @@ class Outline(Record):
     prepared: PreparedText
     digest: str
     snapshot: SnapshotInfo
-    # For each chunk, the key of its answer.
+    # For each chunk, the key of its answer. With templates, the keys of theirs follow.
     answers: list[str]
 
 
@@ -209,6 +237,9 @@ class Reading(Record):
     not_before: int = 0
     lost_calls: int = 0
     stop: Stop | None = None
+    group: str | None = None
+    template: str | None = None
+    template_saved: Spend = Spend()
 
 
 class Host(Record):
@@ -265,6 +296,8 @@ class Motion(Record):
     # Pages in the frontier, and pages between there and the manifest.
     queued: int = 0
     open: int = 0
+    # Pages that wait in a template's group, by its key. They do not count as open.
+    waiting: dict[str, int] = {}
     units: dict[Stage, int] = {}
     reserved: Spend = Spend()
     # Pages waiting for calls in flight to show what is left of the budget.

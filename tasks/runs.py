@@ -90,6 +90,9 @@ class Row(Stored):
     spend: Spend = Spend()
     reused: int = 0
     saved: Spend = Spend()
+    # The template that answered it, and what the model would likely have cost.
+    template: str | None = None
+    template_saved: Spend = Spend()
 
     @property
     def body_hashes(self) -> list[str]:
@@ -119,6 +122,9 @@ class Totals(Stored):
     lacking_required: int = 0
     reused: int = 0
     saved: Spend = Spend()
+    by_provider: int = 0
+    by_template: int = 0
+    template_saved: Spend = Spend()
 
     def add(self, row: Row) -> None:
         self.ended[row.status] = self.ended.get(row.status, 0) + 1
@@ -127,6 +133,9 @@ class Totals(Stored):
         self.retryable += row.retry
         self.reused += row.reused
         self.saved += row.saved
+        self.by_provider += bool(row.spend.calls and not row.template)
+        self.by_template += bool(row.template)
+        self.template_saved += row.template_saved
         if row.extracted:
             self.proposals += row.extracted.proposals
             self.unsupported += row.extracted.unsupported

@@ -57,6 +57,8 @@ def summarize(run: Run, motion: Motion | None) -> dict[str, Any]:
         },
         "reusedAnswers": totals.reused,
         "saved": spend(totals.saved),
+        "answeredBy": {"provider": totals.by_provider, "template": totals.by_template},
+        "savedByTemplates": spend(totals.template_saved),
     }
 
 

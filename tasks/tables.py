@@ -30,6 +30,8 @@ For each run, under "<run id>/":
     seeds              table   page number -> Seed
     lanes              table   origin -> Lane
     turns              table   "<origin> <turn>" -> Turn
+    layouts            table   origin -> the layout of each of its groups
+    groups             table   group key -> Group
     rows               table   sequence number -> a Row not yet in the bucket's manifest
 """
 
@@ -73,6 +75,8 @@ class RunTables:
         self.seeds = f"{run_id}/seeds"
         self.lanes = f"{run_id}/lanes"
         self.turns = f"{run_id}/turns"
+        self.layouts = f"{run_id}/layouts"
+        self.groups = f"{run_id}/groups"
         self.rows = f"{run_id}/rows"
 
     def dropped(self) -> list[Change]:

@@ -21,10 +21,12 @@ from tasks.records import (
     Postponed,
     Prepared,
     Recovered,
+    Reviewed,
     Stage,
     Unit,
 )
-from tasks.runs import Status, remark
+from tasks.runs import Extracted, Status, remark
+from tasks.templates import groups
 from traverse.fetch import urls
 from traverse.fetch.media import content_type_of_file
 
@@ -66,6 +68,11 @@ def apply(draft: Draft, unit: Unit, report: AnyReport) -> None:
             frontier.take_turn(draft, page, report)
         case Prepared():
             reading.begin(draft, page, report)
+            if report.shape:
+                groups.admit(draft, page, report.shape)
+        case Reviewed():
+            assert unit.group
+            groups.on_reviewed(draft, unit.group.key, report)
         case Called():
             reading.on_called(draft, unit, report)
         case Deferred():
@@ -81,7 +88,7 @@ def apply(draft: Draft, unit: Unit, report: AnyReport) -> None:
             _drop(draft, unit, _stopped(draft))
         case Assembled():
             facts = {"reason": report.reason, "detail": report.detail, "retry": report.retry}
-            _close(draft, page, report.status, extracted=report.extracted, **facts)
+            _close(draft, page, report.status, report.extracted, **facts)
         case Dropped():
             _drop(draft, unit, report)
         case Broke():
@@ -124,6 +131,8 @@ def _on_broke(draft: Draft, unit: Unit, broke: Broke) -> None:
     elif unit.tries + 1 < _TRIES:
         # Units that died together twice go on one at a time, so that only the one at fault uses up its tries.
         draft.restart(unit, draft.in_line(draft.now, 1000) if unit.tries else 0, tries=unit.tries + 1)
+    elif unit.group:
+        groups.on_reviewed(draft, unit.group.key, None)
     else:
         detail = f"the {unit.stage} stage broke {_TRIES} times: {broke.detail}"
         _drop(draft, unit, Dropped(Status.FAILED, broke.reason, detail, retry=True))
@@ -137,7 +146,7 @@ def _drop(draft: Draft, unit: Unit, why: Dropped) -> None:
     page = unit.page
     facts = {"reason": why.reason, "detail": why.detail, "retry": why.retry}
     if unit.stage is Stage.ASSEMBLE:
-        _close(draft, page, why.status, **facts)
+        _close(draft, page, why.status, None, **facts)
         return
     if unit.stage in FETCHING:
         hosts.release(draft, page, why.pace)
@@ -157,7 +166,9 @@ def _drop(draft: Draft, unit: Unit, why: Dropped) -> None:
         frontier.take_turn(draft, page, Crawled())
 
 
-def _close(draft: Draft, page: Page, status: Status, **facts: object) -> None:
+def _close(draft: Draft, page: Page, status: Status, extracted: Extracted | None, **facts: object) -> None:
     read = reading.close(draft, page)
+    groups.on_ended(draft, read, extracted if status is Status.SUCCESS else None)
+    facts |= {"extracted": extracted, "template": read.template, "template_saved": read.template_saved}
     draft.end(read.page, status, spend=read.spend, reused=read.reused, saved=read.saved, **facts)
     draft.motion.open -= 1

@@ -18,6 +18,8 @@ _NOTES = {
     "max-pages": "crawl.maxPages cut the crawl short; raise it to read on, starting with {url}",
     "max-depth": "crawl.maxDepth cut the crawl short; raise it to read on, starting with {url}",
     "seed-moved": "{url} redirects to another site; to crawl that, start from {detail}",
+    "templates-unused": "templates were not used: {detail}",
+    "template-unlearned": "{count:,} layouts were left to the model, such as one of {url}: {detail}",
     "trap": "{count:,} links looked like an endless trap and were not followed, such as {url}",
     "sitemap-unread": "{count:,} sitemaps were not read in full, such as {url}: {detail}",
     "links-unread": "the links of {count:,} pages were not read, such as {url}: {detail}",
@@ -101,6 +103,9 @@ def _facts(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
             "Reused",
             f"{count(summary['reusedAnswers'], 'stored answer')}, which saved {spend_text(summary['saved'])}",
         )
+    if pages := summary["answeredBy"]["template"]:
+        sources = f"templates answered {count(pages, 'page')} and the model {summary['answeredBy']['provider']:,}"
+        yield "Learned", f"{sources}, which saved about {spend_text(summary['savedByTemplates'])}"
     if summary["repeatedSources"]:
         yield "Note", f"{count(summary['repeatedSources'], 'source')} repeated an earlier one and counted once"
     for note, first in summary["notes"].items():

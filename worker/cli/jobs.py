@@ -4,6 +4,7 @@ import os
 import sys
 from importlib.resources import files
 from pathlib import Path
+from textwrap import indent
 from typing import TYPE_CHECKING
 
 import click
@@ -104,6 +105,27 @@ def prepare(source: str, job_file: Path | None, chunks: bool) -> None:
         emit(
             [f"----- chunk {number} of {len(prepared.chunks)}, chars:{start}-{end} -----\n{units.slice(start, end)}\n"]
         )
+
+
+@click.command()
+@job_argument
+def templates(job_file: Path) -> None:
+    """Print the templates learned for a job's schema, each as a provider block that a job can pin."""
+    import yaml
+
+    from tasks.templates import store
+    from worker.cli.session import Session
+    from worker.job_file import load_job
+
+    found = list(store.stored(Session().stores.archive, load_job(job_file)))
+    for template in found:
+        rules = {path: guess.rules for path, guess in template.fields.items() if guess.rules}
+        # In quotes, a page's `1e3` or `null` stays text under any version of YAML.
+        block = yaml.safe_dump(rules, allow_unicode=True, default_flow_style=None, default_style='"', width=10_000)
+        heading = f"---\n# template:{template.id} of {template.site}\nprovider:\n  type: rules\n  rules:\n"
+        emit([heading, indent(block, "    ")])
+    if not found:
+        tell("No template has been learned for this schema. Run the job with `templates: true`.")
 
 
 def _submit(job_file: Path, refresh: bool, *, take_up: bool) -> tuple["Session", str]:

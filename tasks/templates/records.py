@@ -1,0 +1,54 @@
+"""What the ledger holds of a run's templates."""
+
+from msgspec import Struct
+
+from traverse.prepare.prepared import Span
+from traverse.templates.trust import Guess
+
+_LARGEST_QUOTA = 64
+
+
+class Shape(Struct):
+    """What a prepared page needs to join a group."""
+
+    layout: list[int]
+    digest: str
+    chunks: list[Span]
+
+
+class Member(Struct, omit_defaults=True):
+    n: int
+    fetched_at: str
+    digest: str
+    chunks: list[Span]
+    # Once the model has answered it: the pack and line of its envelope, and after the next review what they say.
+    envelope: tuple[str, int] | None = None
+    truth: dict[str, dict[str, str]] | None = None
+
+
+class Group(Struct, omit_defaults=True):
+    """A run's pages of one site and layout."""
+
+    key: str
+    site: str
+    layout: list[int]
+    waiting: list[Member] = []
+    # With the model now, and answered by it.
+    asked: list[Member] = []
+    examples: list[Member] = []
+    template: str = ""
+    guesses: dict[str, list[Guess]] = {}
+    in_review: bool = False
+    # The model has answered since the last review.
+    is_due: bool = False
+    # Its rules held on the latest example, so pages can gather until the next check.
+    is_steady: bool = False
+    given_up: bool = False
+    asked_in_all: int = 0
+    answered_in_all: int = 0
+    barren_reviews: int = 0
+
+    @property
+    def quota(self) -> int:
+        """One page at a time while each may teach a rule, and more when that does not happen."""
+        return min(1 << max(0, self.barren_reviews - 3), _LARGEST_QUOTA)

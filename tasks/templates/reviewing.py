@@ -1,0 +1,98 @@
+"""The review of a group's waiting pages, which is a unit of the prepare stage."""
+
+import json
+from typing import Any
+
+from msgspec.structs import replace
+
+from storage import keys
+from storage.ledger import Change
+from tasks import tables
+from tasks.records import Outline, Reading, Reviewed, Unit
+from tasks.runs import Spend
+from tasks.runtime import Context, Done
+from tasks.templates import store
+from tasks.templates.records import Group, Member
+from traverse import canonical
+from traverse.dispatch import call_provider
+from traverse.guard import ChunkState
+from traverse.providers.registry import likely_tokens
+from traverse.templates.finding import RuleData, Text, comparable, provider_of
+from traverse.templates.layout import is_alike
+from traverse.templates.learning import Example
+from traverse.templates.review import review
+from traverse.templates.trust import Guess
+from traverse.utf16 import Units
+
+
+def review_group(context: Context, unit: Unit) -> Done:
+    group, job = unit.group, context.job
+    assert group
+    template, guesses = (group.template, group.guesses) if group.template else _start(context, group)
+    truths = {each.n: _truth(context, each) for each in group.examples if each.truth is None}
+    result = context.runtime.isolate(
+        review,
+        job.target_schema,
+        guesses,
+        [Example(_text(context, each), each.truth) for each in group.examples if each.truth is not None],
+        [Example(_text(context, each), truths[each.n]) for each in group.examples if each.truth is None],
+        [_text(context, each) for each in group.waiting],
+        closing=unit.closing,
+        quota=group.quota,
+    )
+    if result.current and truths:
+        fields = {path: replace(current[0], verdicts={}) for path, current in result.current.items()}
+        store.save(context.archive, job, store.Template(template, group.site, group.layout, fields))
+    writes: list[Change] = []
+    saved = {n: _answer(context, template, n, rules, writes) for n, rules in result.answered.items()}
+    return Done(Reviewed(template, result.guesses, truths, saved, result.ask, bool(result.current)), writes)
+
+
+def _start(context: Context, group: Group) -> tuple[str, dict[str, list[Guess]]]:
+    for template in store.stored(context.archive, context.job, group.site):
+        if is_alike(template.layout, group.layout):
+            return template.id, {path: [guess] for path, guess in template.fields.items()}
+    return canonical.digest([group.site, group.layout])[-12:], {}
+
+
+def _text(context: Context, member: Member) -> Text:
+    units = Units(context.archive.text(member.digest))
+    return Text(member.fetched_at, member.n, [units.slice(*span) for span in member.chunks])
+
+
+def _truth(context: Context, member: Member) -> dict[str, dict[str, str]]:
+    assert member.envelope
+    pack, line = member.envelope
+    envelope = json.loads(context.archive.whole(keys.envelopes(context.run.id, pack)).split(b"\n")[line])
+    truth = {}
+    for field in context.job.target_schema:
+        proposals = [each for each in envelope["result"]["proposals"] if each["fieldPath"] == field["path"]]
+        supported = [each for each in proposals if _is_supported(each)]
+        if supported or not proposals:
+            truth[field["path"]] = {
+                comparable(each["candidateValue"], field): each["provenance"]["excerpt"] for each in supported
+            }
+    return truth
+
+
+def _is_supported(proposal: dict[str, Any]) -> bool:
+    checks = proposal["evidenceMatch"]
+    return bool(checks["schema"] == "ok" and checks["valueInExcerpt"] != "mismatch")
+
+
+def _answer(context: Context, template: str, n: int, rules: dict[str, list[RuleData]], writes: list[Change]) -> Spend:
+    """Pins the rules' answers to the chunks that have none. Returns what the calls would likely have cost."""
+    outline = tables.read_one(context.ledger, context.names.parts, str(n), Outline)
+    reading = tables.read_one(context.ledger, context.names.readings, str(n), Reading)
+    assert outline and reading
+    pending = [chunk for chunk, state in enumerate(reading.states) if state is ChunkState.PENDING]
+    provider, saved = provider_of(rules), Spend()
+    provider.name = f"template:{template}"
+    for request in context.requests(outline.snapshot.content_type, context.prepared(outline), pending):
+        (outcome,) = call_provider(provider, [request])
+        writes.append(context.pin(n, request.chunk_index, outcome))
+        if outcome.answered:
+            key = store.answer_key(outline.answers[request.chunk_index], outline.digest)
+            context.archive.put_answer(key, outcome, context.run.id)
+        saved += context.job.spend(1, likely_tokens(context.job.provider, request), 0)
+    return saved

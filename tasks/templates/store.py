@@ -1,0 +1,41 @@
+"""Learned templates in the bucket, where every worker and every later run finds them."""
+
+from collections.abc import Iterator
+from hashlib import sha256
+
+import msgspec
+
+from storage import keys
+from tasks import tables
+from tasks.archive import Archive
+from tasks.job import Job
+from tasks.runs import Stored
+from traverse import canonical
+from traverse.templates.trust import Guess
+
+
+class Template(Stored):
+    id: str
+    site: str
+    layout: list[int]
+    fields: dict[str, Guess]
+
+
+def stored(archive: Archive, job: Job, site: str | None = None) -> Iterator[Template]:
+    """Those that were learned for this job's schema, hints and task."""
+    for item in archive.blobs.list(keys.templates(_question(job), site)):
+        if template := tables.decode(archive.blobs.get(item.key), Template):
+            yield template
+
+
+def save(archive: Archive, job: Job, template: Template) -> None:
+    archive.blobs.put(keys.templates(_question(job), template.site) + template.id, msgspec.json.encode(template))
+
+
+def answer_key(request_key: str, text_digest: str) -> str:
+    """Apart from the model's answers, and bound to the whole page, which decided it."""
+    return sha256(f"template {request_key} {text_digest}".encode()).hexdigest()
+
+
+def _question(job: Job) -> str:
+    return canonical.digest([job.target_schema, job.field_hints, job.task_spec])[-32:]

@@ -1,0 +1,95 @@
+"""Rules that would find a value where it stands on one page. Other pages decide among them."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice, product
+
+import regex
+
+from traverse import canonical
+from traverse.providers.rules.convert import AmbiguousNumber, convert
+from traverse.schema import Field
+from traverse.templates.finding import RuleData, Text, comparable
+
+_TOKEN = re.compile(r"\w+|[^\w\s]")
+_NUMERAL_OR_WORD = re.compile(r"\d[\d.,]*\d|\w+")
+_LABEL = re.compile(r"(?:^|\| |\n)[-#>\s]*([^\W\d][^\n:|\[\]()]{0,40}?)(?::\s*|:? \| |\n+)[^\w\n]{0,4}\Z")
+_PLACES_PER_VALUE = 10
+_VALUES_TRIED = 3
+_CONTEXT = 80
+_LONGEST_VALUE_WORDS = 6
+
+
+def candidates(field: Field, page: Text, truth: Mapping[str, str]) -> list[RuleData]:
+    """`truth` maps each value to the excerpt that the model gave for it."""
+    rules: dict[str, RuleData] = {}
+    for value, excerpt in islice(truth.items(), _VALUES_TRIED):
+        for written, mark in _as_written(field, value, excerpt):
+            places = ((chunk, found) for chunk in page.chunks for found in _places(chunk, written))
+            for chunk, found in islice(places, _PLACES_PER_VALUE):
+                for rule in _around(chunk, found.start(), found.end(), len(truth)):
+                    rules[repr(rule)] = rule | ({"decimal": mark} if mark else {})
+    return list(rules.values())
+
+
+def _as_written(field: Field, value: str, excerpt: str) -> Iterator[tuple[str, str | None]]:
+    """How the page spells the value and, for a number, its decimal mark."""
+    if field["type"] == "string":
+        yield str(canonical.loads(value)), None
+        return
+    words = list(islice(_NUMERAL_OR_WORD.finditer(excerpt), 200))
+    for length in range(_LONGEST_VALUE_WORDS):
+        for first, last in zip(words, words[length:], strict=False):
+            for mark, sign in product(".," if field["type"] == "number" else [None], (0, 1)):
+                text = excerpt[max(0, first.start() - sign) : last.end()].strip()
+                with suppress(AmbiguousNumber):
+                    if comparable(convert(text, field, mark), field) == value:
+                        yield text, mark
+                        return
+
+
+def _places(chunk: str, written: str) -> Iterator[re.Match[str]]:
+    """Not within a longer word, and not in a link's target unless it is one."""
+    for found in re.finditer(rf"(?<![A-Za-z0-9]){re.escape(written)}(?![A-Za-z0-9])" if written else "(?!)", chunk):
+        if not re.search(r"\]\([^\s)]+\Z", chunk[max(0, found.start() - 300) : found.start()]):
+            yield found
+
+
+def _around(chunk: str, start: int, end: int, values: int) -> Iterator[RuleData]:
+    line_start = chunk.rfind("\n", 0, start) + 1
+    lead, rest = chunk[max(0, start - _CONTEXT) : start], chunk[end : end + _CONTEXT].partition("\n")[0]
+    if label := _LABEL.search(lead):
+        yield {"label": label[1].strip()}
+    if heading := _column_heading(chunk, line_start, start):
+        yield {"label": heading}
+
+    starts, ends = [token.start() for token in _TOKEN.finditer(lead)], [token.end() for token in _TOKEN.finditer(rest)]
+    afters = [lead[starts[-count] :].rstrip(" ") for count in (1, 2, 3, 4, 6) if count <= len(starts)]
+    if 0 < start - line_start < _CONTEXT:
+        afters.append("\n" + chunk[line_start:start].rstrip(" "))
+    befores = [rest[: ends[count]] for count in (0, 1, 2) if count < len(ends)] or [""]
+    for after, before in product(dict.fromkeys(afters), befores):
+        if _rough_count(chunk, after, before) <= 2 * values + 1:
+            yield {"after": after, "before": before} if before else {"after": after}
+
+    # Several values on one line that a fixed text begins, as in `By [A](…), [B](…)`.
+    if values > 1 and starts and (opening := re.match(r"\W*\w+:?", chunk[line_start:start])):
+        left = regex.escape(lead[starts[-1] :].strip()) + " ?"
+        right = regex.escape(befores[0]) if befores[0] else "$"
+        prefix = regex.escape(opening[0])
+        yield {"pattern": rf"(?<=^{prefix}.*{left})(?P<value>\w.*?)(?={right})"}
+        yield {"pattern": rf"(?<=^{prefix}(?: |.*[,;] ))(?P<value>\w.*?)(?=[,;] |$)"}
+
+
+def _rough_count(chunk: str, after: str, before: str) -> int:
+    """Far quicker than the rule itself, and enough to throw out anchors that are all over the page."""
+    return sum(before in piece.partition("\n")[0] for piece in chunk.split(after)[1:])
+
+
+def _column_heading(chunk: str, line_start: int, start: int) -> str | None:
+    if not chunk.startswith("|", line_start):
+        return None
+    table = chunk[:line_start].rpartition("\n\n")[2].split("\n")
+    cells, column = table[0].split("|"), chunk.count("|", line_start, start)
+    return cells[column].strip("*:： ") or None if len(table) > 2 and column < len(cells) else None

@@ -1,0 +1,60 @@
+"""What rules find on a page, in a form that can be compared with what the model found."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from traverse import canonical
+from traverse.grounding.normalize import normalize
+from traverse.providers.protocol import ProviderError, Request
+from traverse.providers.rules.provider import RulesProvider
+from traverse.providers.rules.rule import Rule
+from traverse.schema import Field
+
+# A rule as a job writes it.
+RuleData = dict[str, Any]
+# A field's distinct values, each as canonical JSON.
+Found = frozenset[str]
+
+_TIMEOUT_S = 1.0
+
+
+class Text(NamedTuple):
+    """A page's chunks. Pages are ordered by when they were fetched, since a site changes over time."""
+
+    fetched_at: str
+    n: int
+    chunks: Sequence[str]
+
+
+def provider_of(rules: Mapping[str, Sequence[RuleData]]) -> RulesProvider:
+    return RulesProvider({path: list(map(Rule.model_validate, listed)) for path, listed in rules.items()}, _TIMEOUT_S)
+
+
+def comparable(value: Any, field: Field) -> str:
+    value = normalize(value, field["type"])[0]
+    return canonical.dumps(" ".join(value.split()) if isinstance(value, str) else value)
+
+
+class Finder:
+    """Runs rules exactly as the `rules` provider would, and remembers what they found."""
+
+    def __init__(self, field: Field) -> None:
+        self.field = field
+        self._providers: dict[str, RulesProvider] = {}
+        self._found: dict[tuple[str, int], Found] = {}
+
+    def __call__(self, rules: Sequence[RuleData], page: Text) -> Found:
+        return frozenset(value for rule in rules for value in self._of_rule(rule, page))
+
+    def _of_rule(self, rule: RuleData, page: Text) -> Found:
+        name = repr(rule)
+        if (name, page.n) not in self._found:
+            if name not in self._providers:
+                self._providers[name] = provider_of({self.field["path"]: [rule]})
+            try:
+                answers = [self._providers[name].extract(Request(chunk, "html", [self.field])) for chunk in page.chunks]
+            except ProviderError:
+                answers = []
+            values = (proposal["candidateValue"] for answer in answers for proposal in answer["proposals"])
+            self._found[name, page.n] = frozenset(comparable(value, self.field) for value in values)
+        return self._found[name, page.n]
