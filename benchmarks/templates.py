@@ -32,8 +32,8 @@ def _answers(site: Site, samples: Sequence[Sample], error_rate: float) -> dict[s
             for value in values:
                 if chunk := next((chunk for chunk in chunks if value in chunk), None):
                     if chance.random() < error_rate:
-                        line = chance.choice([line for line in chunk.splitlines() if len(line) > 3])
-                        value = " ".join(line.split(" ")[:3]).strip()
+                        line = chance.choice([line for line in chunk.splitlines() if line.strip()])
+                        value = " ".join(line.strip().split(" ")[:3]).strip()
                     found[chunk].append({"fieldPath": path, "excerpt": value, "value": value})
         answers |= {chunk: found[chunk] for chunk in chunks}
     return answers

@@ -15,7 +15,7 @@ _GROUPS_PER_SITE = 100
 # Waiting pages are outside the window, so they have a bound of their own.
 _MOST_WAITING = 400
 _EXAMPLES_KEPT = 16
-_PAGES_TO_LEARN = 24
+_PAGES_TO_LEARN = 40
 
 
 def admit(draft: Draft, page: Page, shape: Shape) -> None:
@@ -73,7 +73,6 @@ def on_reviewed(draft: Draft, key: str, report: Reviewed | None) -> None:
         reading.states = [ChunkState.SETTLED] * len(reading.states)
         reading.template, reading.template_saved = report.template, report.answered[member.n]
     group.answered_in_all += len(report.answered)
-    group.barren_reviews = 0 if report.answered and len(report.ask) < group.quota else group.barren_reviews + 1
     if draft.run.stop:
         _let_go(draft, group, None)
     elif group.asked_in_all >= _PAGES_TO_LEARN + 4 * group.answered_in_all:

@@ -6,6 +6,7 @@ from traverse.prepare.prepared import Span
 from traverse.templates.trust import Guess
 
 _LARGEST_QUOTA = 64
+_PAGES_TO_TEACH = 12
 
 
 class Shape(Struct):
@@ -46,9 +47,9 @@ class Group(Struct, omit_defaults=True):
     given_up: bool = False
     asked_in_all: int = 0
     answered_in_all: int = 0
-    barren_reviews: int = 0
 
     @property
     def quota(self) -> int:
         """One page at a time while each may teach a rule, and more when that does not happen."""
-        return min(1 << max(0, self.barren_reviews - 3), _LARGEST_QUOTA)
+        excess = self.asked_in_all - _PAGES_TO_TEACH - self.answered_in_all // 25
+        return min(max(1, excess // 4), _LARGEST_QUOTA)

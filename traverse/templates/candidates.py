@@ -1,7 +1,7 @@
 """Rules that would find a value where it stands on one page. Other pages decide among them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice, product
 
@@ -31,6 +31,22 @@ def candidates(field: Field, page: Text, truth: Mapping[str, str]) -> list[RuleD
                 for rule in _around(chunk, found.start(), found.end(), len(truth)):
                     rules[repr(rule)] = rule | ({"decimal": mark} if mark else {})
     return list(rules.values())
+
+
+def with_any_ending(rule: RuleData, known: Iterable[tuple[Text, Iterable[str]]]) -> Iterator[RuleData]:
+    """Rules like this one, for a value that different things follow on different pages."""
+    after = rule.get("after", "").strip()
+    if "before" not in rule or "\n" in after or not any(map(str.isalpha, after)):
+        return
+    endings = {rule["before"], " |"}
+    for page, values in known:
+        for chunk, value in product(page.chunks, values):
+            following = re.search(rf"{re.escape(after)} ?{re.escape(str(canonical.loads(value)))}( ?(?:\w+|\S))", chunk)
+            endings.update(following.groups() if following else ())
+    ending = "|".join(map(regex.escape, sorted(endings)))
+    rest = {key: value for key, value in rule.items() if key == "decimal"}
+    for another_label in ("", r"| \p{Lu}[\w-]*:")[: 1 + after.endswith(":")]:
+        yield {"pattern": rf"{regex.escape(after)} ?(?P<value>.+?)(?={ending}{another_label}|$)", **rest}
 
 
 def _as_written(field: Field, value: str, excerpt: str) -> Iterator[tuple[str, str | None]]:
@@ -74,12 +90,13 @@ def _around(chunk: str, start: int, end: int, values: int) -> Iterator[RuleData]
             yield {"after": after, "before": before} if before else {"after": after}
 
     # Several values on one line that a fixed text begins, as in `By [A](…), [B](…)`.
-    if values > 1 and starts and (opening := re.match(r"\W*\w+:?", chunk[line_start:start])):
+    if (values > 1 or lead.endswith("[")) and starts and (opening := re.match(r"\W*\w+:?", chunk[line_start:start])):
         left = regex.escape(lead[starts[-1] :].strip()) + " ?"
         right = regex.escape(befores[0]) if befores[0] else "$"
         prefix = regex.escape(opening[0])
         yield {"pattern": rf"(?<=^{prefix}.*{left})(?P<value>\w.*?)(?={right})"}
-        yield {"pattern": rf"(?<=^{prefix}(?: |.*[,;] ))(?P<value>\w.*?)(?=[,;] |$)"}
+        if values > 1:
+            yield {"pattern": rf"(?<=^{prefix}(?: |.*[,;] ))(?P<value>\w.*?)(?=[,;] |$)"}
 
 
 def _rough_count(chunk: str, after: str, before: str) -> int:

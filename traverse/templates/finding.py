@@ -1,6 +1,6 @@
 """What rules find on a page, in a form that can be compared with what the model found."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from traverse import canonical
@@ -35,6 +35,11 @@ def comparable(value: Any, field: Field) -> str:
     return canonical.dumps(" ".join(value.split()) if isinstance(value, str) else value)
 
 
+def has_letters(values: Iterable[str]) -> bool:
+    """A code or a year that suddenly has letters has run on into the text after it."""
+    return any(character.isalpha() for value in values for character in value)
+
+
 class Finder:
     """Runs rules exactly as the `rules` provider would, and remembers what they found."""
 
@@ -51,8 +56,11 @@ class Finder:
         if (name, page.n) not in self._found:
             if name not in self._providers:
                 self._providers[name] = provider_of({self.field["path"]: [rule]})
+            # Most chunks lack the rule's longest word, and looking for that is far quicker than the rule.
+            word = max(f"{rule.get('after', '')} {rule.get('before', '')}".split(), key=len, default="")
+            chunks = [chunk for chunk in page.chunks if word in chunk]
             try:
-                answers = [self._providers[name].extract(Request(chunk, "html", [self.field])) for chunk in page.chunks]
+                answers = [self._providers[name].extract(Request(chunk, "html", [self.field])) for chunk in chunks]
             except ProviderError:
                 answers = []
             values = (proposal["candidateValue"] for answer in answers for proposal in answer["proposals"])

@@ -5,7 +5,7 @@ from heapq import nsmallest
 from zlib import crc32
 
 _SKETCH = 64
-_LEAST_SHARED = 0.55
+_LEAST_SHARED = 0.35
 _DIGITS = re.compile(r"\d+")
 
 

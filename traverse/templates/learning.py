@@ -1,11 +1,11 @@
 """Choosing a field's rules, so that they give the model's values on one example and on as many others as they can."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from traverse.templates.candidates import candidates
-from traverse.templates.finding import Finder, Found, RuleData, Text
+from traverse.templates.candidates import candidates, with_any_ending
+from traverse.templates.finding import Finder, Found, RuleData, Text, has_letters
 
 _MOST_RULES = 4
 _FINALISTS = 24
@@ -36,19 +36,25 @@ def learn(
     def wrong(rules: list[RuleData]) -> int:
         return sum(not find(rules, page) <= values for page, values in labelled)
 
-    pool = [
-        rule
-        for rule in candidates(find.field, example.page, example.truth[path])
-        if frozenset() < find([rule], example.page) <= wanted
-    ]
+    def fits(rule: RuleData) -> bool:
+        return frozenset() < find([rule], example.page) <= wanted
+
+    pool = list(filter(fits, candidates(find.field, example.page, example.truth[path])))
+    by_anchor = {rule.get("after"): rule for rule in reversed(pool)}
+    pool += filter(fits, (more for rule in by_anchor.values() for more in with_any_ending(rule, labelled)))
     tried = unanswered[:_UNANSWERED_TRIED]
-    pool.sort(key=lambda rule: (-right([rule]), -sum(bool(find([rule], page)) for page in tried[:4]), wrong([rule])))
-    support = _support(find, pool[:_FINALISTS], tried, many=len(wanted) > 1)
+    is_worded = any(has_letters(values) for _, values in labelled)
+
+    def is_plausible(values: Found) -> bool:
+        return bool(values) and (len(wanted) > 1 or len(values) == 1) and (is_worded or not has_letters(values))
+
+    pool.sort(key=lambda rule: (-right([rule]), -sum(is_plausible(find([rule], page)) for page in tried[:6])))
+    support = _support(find, pool[:_FINALISTS], tried, is_plausible)
 
     def merit(place: int) -> tuple[float, ...]:
         rule = pool[place]
         # Of rules that are otherwise equal, one that names the value in words is least likely to match by chance.
-        names = any(map(str.isalpha, rule.get("label") or rule.get("after", "")))
+        names = any(map(str.isalpha, rule.get("label") or rule.get("after") or rule["pattern"].partition("(")[0]))
         return right([rule]), len(find([rule], example.page)), support[place], -wrong([rule]), names, -len(repr(rule))
 
     chosen = [pool[max(range(len(support)), key=merit)]] if pool else []
@@ -65,13 +71,19 @@ def learn(
     return chosen if find(chosen, example.page) == wanted else None
 
 
-def _support(find: Finder, rules: Sequence[RuleData], pages: Sequence[Text], *, many: bool) -> list[int]:
+def _support(
+    find: Finder, rules: Sequence[RuleData], pages: Sequence[Text], is_plausible: Callable[[Found], bool]
+) -> list[int]:
     """A page tends to state a value in several places. Where no answer is known, rules are judged by the others."""
     support = [0] * len(rules)
     for page in pages:
         found: list[Found] = [find([rule], page) for rule in rules]
-        votes = Counter(values for values in found if values and (many or len(values) == 1))
+        votes = Counter(filter(is_plausible, found))
+        best = [values for values, count in votes.items() if count == max(votes.values())]
         for place, values in enumerate(found):
             if values in votes:
-                support[place] += 1 if votes[values] == max(votes.values()) else -1
+                support[place] += 1 if values in best else -1
+            # A rule for a run of links that finds a second one here sends the page to the model, and loses nothing.
+            elif rules[place].get("pattern", "").startswith("(?<=") and any(each < values for each in best):
+                support[place] += 2
     return support

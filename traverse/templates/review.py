@@ -90,6 +90,9 @@ class _Timeline:
             else:
                 result.ask += [page.n for page in pages[: self._lacking(quota)]]
         result.ask += [page.n for page in missed[:quota]]
+        if not all(self._trusted.values()):
+            # Until some guess is proved, any page will teach as much as any other.
+            del result.ask[self._lacking(quota) :]
         return result
 
     def _lacking(self, quota: int) -> int:

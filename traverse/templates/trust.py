@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from traverse import canonical
 from traverse.schema import Field
-from traverse.templates.finding import Finder, Found, RuleData, Text
+from traverse.templates.finding import Finder, Found, RuleData, Text, has_letters
 from traverse.templates.learning import Example, learn
 
 # Pages that rules must get right, without having learned from them, before they answer any.
@@ -20,9 +20,10 @@ class Guess(Struct, omit_defaults=True, rename="camel"):
     """With no rules, it is the guess that the template does not show the field."""
 
     rules: list[RuleData]
-    # Whether the model has confirmed a page with several values, and one with none.
+    # Whether the model has confirmed a page with several values, one with none, and a value with letters.
     many: bool = False
     optional: bool = False
+    worded: bool = False
     predicted: int = 0
     predicted_values: int = 0
     # By the number of an example of this run. One that it would have left to the model anyway is not here.
@@ -83,13 +84,15 @@ class FieldGuesses:
             return found if guess.optional else None
         kind = _PYTHON_TYPES.get(self._find.field["type"], str)
         is_typed = all(isinstance(canonical.loads(value), kind) for value in found)
-        return found if is_typed and (len(found) == 1 or guess.many) else None
+        is_usual = (len(found) == 1 or guess.many) and (guess.worded or not has_letters(found))
+        return found if is_typed and is_usual else None
 
     def _judge(self, guess: Guess, example: Example) -> None:
         page, truth = example.page, frozenset(example.truth[self.path])
         if self._find(guess.rules, page) == truth:
             guess.many |= len(truth) > 1
             guess.optional |= not truth
+            guess.worded |= has_letters(truth)
             guess.verdicts[page.n] = True
         elif self._confident(guess, page) is not None:
             guess.verdicts[page.n] = False
