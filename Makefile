@@ -1,18 +1,23 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 
-.PHONY: demo test test-live lint services
+.PHONY: demo test test-live bench lint services
 
 demo: .venv/.base
 	$(BIN)/python examples/demo/run.py
 
 test: .venv/.dev services
 	$(BIN)/python -m compileall -q traverse storage tasks worker
-	$(BIN)/pytest -q -n 3
+	$(BIN)/pytest -q -n 4 --dist worksteal
 
 # Downloads Ollama and a small model, and takes some minutes.
 test-live: .venv/.dev services
 	scripts/live-model --size 1.7B $(BIN)/pytest -q -s -m live
+
+bench: .venv/.dev services
+	$(BIN)/python -m pip install -q -e '.[bench]'
+	$(BIN)/python -m compileall -q traverse storage tasks worker
+	$(BIN)/python -m benchmarks
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
