@@ -1,7 +1,7 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 
-.PHONY: demo test test-live bench lint services
+.PHONY: demo test test-long test-live bench lint services
 
 demo: .venv/.base
 	$(BIN)/python examples/demo/run.py
@@ -9,6 +9,9 @@ demo: .venv/.base
 test: .venv/.dev services
 	$(BIN)/python -m compileall -q traverse storage tasks worker
 	$(BIN)/pytest -q -n 4 --dist worksteal
+
+test-long: .venv/.dev services
+	$(BIN)/pytest -q -n 3 -m long
 
 # Downloads Ollama and a small model, and takes some minutes.
 test-live: .venv/.dev services

@@ -16,6 +16,8 @@ _GROUPS_PER_SITE = 100
 _MOST_WAITING = 400
 _EXAMPLES_KEPT = 16
 _PAGES_TO_LEARN = 40
+# Rules that fit the model's answers are told apart by what they find on waiting pages, so some must have gathered.
+_PAGES_TO_COMPARE = 30
 
 
 def admit(draft: Draft, page: Page, shape: Shape) -> None:
@@ -99,8 +101,8 @@ def start_reviews(draft: Draft) -> None:
     keys = list(motion.waiting) if closing else [key for key in draft.stirred_groups if key in motion.waiting]
     draft.groups.load(keys)
     for group in (draft.groups[key] for key in keys):
-        is_due = closing or group.is_due or not group.is_steady or len(group.waiting) >= CHECK_EVERY
-        if is_due and not (group.in_review or group.asked):
+        enough = CHECK_EVERY if group.is_steady and not group.is_due else _PAGES_TO_COMPARE
+        if (closing or len(group.waiting) >= enough) and not (group.in_review or group.asked):
             group.in_review, group.is_due = True, False
             draft.start(Unit(Stage.PREPARE, Page(group.waiting[0].n, group.site), group=group, closing=closing))
 

@@ -4,6 +4,7 @@ import json
 import threading
 
 import httpx
+import pytest
 import redis
 
 from tests.deploy.files import MANIFESTS, WORKERS, container, scaled_on
@@ -14,6 +15,7 @@ from tests.support.shop import MODEL, SCHEMA, read_skus, shop, skus, values
 from tests.support.site import Site
 
 
+@pytest.mark.long
 def test_a_job_submitted_over_http_finishes_although_a_worker_is_stopped_in_a_call(tmp_path):
     asked, may_answer = [], threading.Event()
 

@@ -19,6 +19,7 @@ def outcomes(results):
     return Counter(result["outcome"].get("reason", result["outcome"]["status"]) for result in results)
 
 
+@pytest.mark.long
 def test_no_cap_is_exceeded_by_eight_workers_that_are_being_killed(fleet):
     def answer(chunk):
         if next(calls) in (5, 15):

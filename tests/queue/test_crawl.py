@@ -8,6 +8,8 @@ from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
 
+import pytest
+
 from tests.fetch.helpers import anchors, read_lines
 from tests.support.services import free_port, program, until
 from tests.support.shop import MODEL, RULES, SCHEMA, item_urls, shop, skus, values
@@ -114,6 +116,7 @@ def test_a_hosts_delay_holds_across_workers_and_runs_and_holds_back_no_other_hos
     assert [(wait["cause"], "127.0.0.2" in wait["detail"]) for wait in status["waitingFor"]] == [("host-delay", True)]
 
 
+@pytest.mark.long
 def test_a_shell_is_rendered_on_the_render_queue_or_kept_with_a_record_of_why(fleet):
     program("chromium")
     fleet.workers(1, "--stages", "fetch,crawl,prepare,call,assemble")

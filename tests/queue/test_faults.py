@@ -34,6 +34,7 @@ def slowly(seconds):
     return lambda chunk: time.sleep(seconds) or read_skus(chunk)
 
 
+@pytest.mark.long
 def test_a_crawl_survives_kills_a_redis_restart_an_s3_outage_and_a_burst_of_429s(tmp_path):
     pages, paid, burst_ends = 150, Counter(), 0
 

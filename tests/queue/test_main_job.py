@@ -95,6 +95,7 @@ def test_celery_workers_serve_the_queues_that_they_are_given(fleet):
     ]
 
 
+@pytest.mark.long
 def test_the_postgresql_manual_gives_the_same_proposals_embedded_and_on_two_workers(embedded, fleet, monkeypatch):
     if not MANUAL.is_dir():
         missing("postgresql-doc-15")

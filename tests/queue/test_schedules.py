@@ -23,6 +23,7 @@ def runs(deployment):
     return [run for run, _ in control.newest_first(deployment.stores)][::-1]
 
 
+@pytest.mark.long
 def test_three_workers_fire_once_for_each_time_across_a_kill_and_a_wiped_ledger(fleet):
     fleet.env["TRAVERSE_LEASE_SECONDS"] = "2"
     workers = fleet.workers(3)

@@ -97,6 +97,7 @@ def simulate_all(seeds):
             raise
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("shard", range(SHARDS))
 def test_every_run_ends_no_cap_breaks_and_no_reservation_leaks(shard):
     simulate_all(range(shard * SEEDS, (shard + 1) * SEEDS))
