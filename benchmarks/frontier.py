@@ -41,7 +41,7 @@ def million() -> None:
                 file.writelines(f"{site.url}/catalogue/products/item-{n:07}.html\n" for n in range(count))
             started = time.monotonic()
             _, peak = rig.finish(fleet.start("submit", fleet.job(sourcesFile="urls.txt", fetch={}, **JOB)))
-            print(f"{count:,} URLs: submitted in {time.monotonic() - started:.1f} s with {peak:.0f} MB")
+            print(f"{count:,} URLs: submitted in {time.monotonic() - started:.1f} s with at most {peak:.0f} MB")
             run_id = fleet.logs[-1].read_text().strip()
             if count < 1_000_000:
                 ledger.commit([put(tables.RUNS, run_id, None), rank(tables.WAKE, run_id, None)])

@@ -30,16 +30,16 @@ def peer(rounds: int = 3) -> None:
             with rig.embedded(OPENAI_BASE_URL=model.url) as here:
                 began = time.monotonic()
                 spider = here.start(Path(__file__).with_name("scrapy_peer.py"), start, "out.jsonl", program="python")
-                their_cpu, peak = rig.finish(spider)
+                their_cpu, _ = rig.finish(spider)
                 theirs = pages / (time.monotonic() - began)
                 assert len((here.folder / "out.jsonl").read_bytes().splitlines()) == pages
-                print(f"Scrapy    {theirs:5.1f} pages/s, {1000 * their_cpu / pages:4.1f} ms CPU a page, {peak:.0f} MB")
+                print(f"Scrapy    {theirs:5.1f} pages/s, {1000 * their_cpu / pages:4.1f} ms CPU a page")
 
                 began = time.monotonic()
-                cpu, peak = rig.finish(here.start("run", here.job(**job)))
+                cpu, _ = rig.finish(here.start("run", here.job(**job)))
                 ours = pages / (time.monotonic() - began)
                 assert here.status("job")["pages"]["success"] == pages
-                print(f"embedded  {ours:5.1f} pages/s, {1000 * cpu / pages:4.1f} ms CPU a page, {peak:.0f} MB")
+                print(f"embedded  {ours:5.1f} pages/s, {1000 * cpu / pages:4.1f} ms CPU a page")
             ratios.append(ours / theirs)
             cpu_ratios.append(_on_a_fleet(model, job, pages) / their_cpu)
             model.requests.clear()

@@ -53,7 +53,10 @@ def peak_mb(pid: int) -> float:
 
 
 def finish(process: subprocess.Popen[bytes]) -> tuple[float, float]:
-    """Waits for a process to succeed, and gives its CPU seconds and its peak memory in MB."""
+    """Waits for a process to succeed, and gives its CPU seconds and its peak memory in MB.
+
+    The peak is never below this process's own size, which a child starts with.
+    """
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
