@@ -7,6 +7,7 @@ traverse:v1:<index>    a sorted set
 import queue
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -21,6 +22,7 @@ from traverse.errors import Misconfigured
 
 _PREFIX = "traverse:v1:"
 _CLOCK_SYNC_SECONDS = 10
+_FRESH_SECONDS = 0.5
 
 _COMMIT = f"""
 for _, change in ipairs(cjson.decode(ARGV[1])) do
@@ -57,9 +59,9 @@ class RedisLedger:
             raise Misconfigured("TRAVERSE_REDIS_URL is not a Redis URL: write it as redis://host:6379/0") from None
         self._place = urlsplit(url).netloc.rpartition("@")[2]
         # Each connects when it is first used. Last in, first out keeps a light load on few of them.
-        self._idle: queue.LifoQueue[Any] = queue.LifoQueue()
+        self._idle: queue.LifoQueue[tuple[Any, float]] = queue.LifoQueue()
         for _ in range(connections):
-            self._idle.put(pool.make_connection())
+            self._idle.put((pool.make_connection(), float("inf")))
         self._synced_at = self._offset = -float("inf")
 
     def now(self) -> int:
@@ -88,8 +90,13 @@ class RedisLedger:
 
     def _run(self, *command: object) -> Any:
         """On a bare connection, since redis-py's client and pool take three times as long as the command."""
-        connection = self._idle.get()
+        connection, used_at = self._idle.get()
         try:
+            if time.monotonic() - used_at > _FRESH_SECONDS:
+                # If Redis has hung up meanwhile, this notices, and the command goes out on a new connection.
+                with suppress(redis.ConnectionError):
+                    if connection.can_read():
+                        connection.disconnect()
             connection.send_command(*command)
             return connection.read_response()
         except redis.OutOfMemoryError as error:
@@ -98,11 +105,7 @@ class RedisLedger:
             message = f"Redis at {self._place} refuses the login: check the user and password in TRAVERSE_REDIS_URL"
             raise StoreUnavailable(message) from error
         except redis.RedisError as error:
-            # After a restart of Redis the other connections are dead too, and each would fail once.
-            with self._idle.mutex:
-                for other in self._idle.queue:
-                    other.disconnect()
             message = f"cannot use Redis at {self._place} ({error}): start it, or correct TRAVERSE_REDIS_URL"
             raise StoreUnavailable(message) from error
         finally:
-            self._idle.put(connection)
+            self._idle.put((connection, time.monotonic()))

@@ -30,6 +30,9 @@ provider:
 #   model: NAME
 #   prices: {input: 0.40, output: 1.60}   # per million tokens
 
+# On a large site, learn rules from the model's first answers, and spare most of its calls.
+# templates: true
+
 # A hard cap for the whole run.
 budget:
   maxProviderCalls: 200

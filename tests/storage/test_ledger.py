@@ -4,6 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import redis
 
 from storage.errors import StoreUnavailable
 from storage.ledger import drop, expect, put, rank
@@ -91,3 +92,15 @@ def test_an_unreachable_redis_is_named_without_its_password():
     with pytest.raises(StoreUnavailable, match=f"Redis at 127.0.0.1:{port}") as raised:
         RedisLedger(f"redis://user:hunter2@127.0.0.1:{port}").read("t", ["a"])
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_connection_that_redis_closed_while_it_was_idle_is_replaced_unnoticed(redis_server):
+    url = redis_server.fresh_url()
+    ledger = RedisLedger(f"{url}?client_name=idle")
+    ledger.commit([put("t", "k", "v")])
+    server = redis.from_url(url)
+    (idle,) = [client for client in server.client_list() if client["name"] == "idle"]
+    server.client_kill(idle["addr"])
+    time.sleep(0.6)
+
+    assert ledger.read("t", ["k"]) == ["v"]
