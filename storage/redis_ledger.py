@@ -7,7 +7,6 @@ traverse:v1:<index>    a sorted set
 import queue
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -92,11 +91,8 @@ class RedisLedger:
         """On a bare connection, since redis-py's client and pool take three times as long as the command."""
         connection, used_at = self._idle.get()
         try:
-            if time.monotonic() - used_at > _FRESH_SECONDS:
-                # If Redis has hung up meanwhile, this notices, and the command goes out on a new connection.
-                with suppress(redis.ConnectionError):
-                    if connection.can_read():
-                        connection.disconnect()
+            if time.monotonic() - used_at > _FRESH_SECONDS and _has_hung_up(connection):
+                connection.disconnect()
             connection.send_command(*command)
             return connection.read_response()
         except redis.OutOfMemoryError as error:
@@ -109,3 +105,10 @@ class RedisLedger:
             raise StoreUnavailable(message) from error
         finally:
             self._idle.put((connection, time.monotonic()))
+
+
+def _has_hung_up(connection: Any) -> bool:
+    try:
+        return bool(connection.can_read())
+    except redis.ConnectionError:
+        return True
