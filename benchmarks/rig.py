@@ -19,18 +19,11 @@ def embedded(**variables: str) -> Iterator[Deployment]:
 
 
 @contextmanager
-def fleet(*, s3: bool = True, **variables: str) -> Iterator[Deployment]:
-    """Without `s3` the store is a folder, which leaves the cores to the workers."""
-    with tempfile.TemporaryDirectory() as name, Redis(Path(name, "redis")) as redis:
-        variables["TRAVERSE_REDIS_URL"] = redis.fresh_url()
-        if not s3:
-            with Deployment(Path(name), TRAVERSE_STORE_URL=Path(name, "store").as_uri(), **variables) as deployment:
-                yield deployment
-            return
-        with S3(Path(name, "s3")) as bucket:
-            variables |= {"TRAVERSE_STORE_URL": bucket.fresh_url(), **bucket.variables}
-            with Deployment(Path(name), **variables) as deployment:
-                yield deployment
+def fleet(**variables: str) -> Iterator[Deployment]:
+    with tempfile.TemporaryDirectory() as name, Redis(Path(name, "redis")) as redis, S3(Path(name, "s3")) as bucket:
+        stores = {"TRAVERSE_REDIS_URL": redis.fresh_url(), "TRAVERSE_STORE_URL": bucket.fresh_url()}
+        with Deployment(Path(name), **stores, **bucket.variables, **variables) as deployment:
+            yield deployment
 
 
 def family(pid: int) -> list[int]:

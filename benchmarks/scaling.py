@@ -62,8 +62,8 @@ def size(small: int = 10_000, large: int = 100_000) -> None:
     each = []
     with _shop() as site, ModelServer(read_skus) as model:
         for count in (small, large):
-            with rig.fleet(s3=False, OPENAI_BASE_URL=model.url, TRAVERSE_LOG_LEVEL="warning") as fleet:
-                (worker,) = fleet.workers()
+            with rig.embedded(OPENAI_BASE_URL=model.url, TRAVERSE_LOG_LEVEL="warning") as fleet:
+                worker = fleet.start("worker")
                 run_id, began = fleet.submit(**_listed(fleet, site, count, "large")), time.monotonic()
                 while fleet.status(run_id)["state"] == "running":
                     time.sleep(0.5)

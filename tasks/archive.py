@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 _CACHE_BYTES = 32 * 1024 * 1024
 _CACHE_SECONDS = 120
+# What the cache spends on an entry besides its bytes, which for a tiny page is most of it.
+_ENTRY_BYTES = 500
 
 
 class Damaged(TraverseError):
@@ -124,7 +126,7 @@ class Archive:
 
     def _put_hashed(self, key: str, data: bytes) -> None:
         self.blobs.put(key, data)
-        self._recent.put(key, data, _CACHE_SECONDS, len(data))
+        self._recent.put(key, data, _CACHE_SECONDS, len(data) + _ENTRY_BYTES)
 
     def _get_hashed(self, key: str, digest: str) -> bytes:
         data = self._recent.get(key)
@@ -132,5 +134,5 @@ class Archive:
             data = self.whole(key)
             if sha256(data).hexdigest() != digest:
                 raise Damaged(f"{key} in the store no longer has its hash: restore it, or run the job again")
-            self._recent.put(key, data, _CACHE_SECONDS, len(data))
+            self._recent.put(key, data, _CACHE_SECONDS, len(data) + _ENTRY_BYTES)
         return data
