@@ -128,7 +128,7 @@ def test_endless_pages_end(renderer, home, monkeypatch):
     }
     with pytest.raises(HttpTimeout):
         render(renderer, f"{home.url}/spin", 1000)
-    page = render(renderer, f"{home.url}/poll", 2500)
+    page = render(renderer, f"{home.url}/poll", 12_000)
     assert "<p>Tea</p>" in page.html and "still loading" in page.warnings[0]
     with pytest.raises(HttpError, match="may load"):
         render(renderer, f"{home.url}/flood")

@@ -1,8 +1,9 @@
 """Loading one page in a browser, and judging when it is finished."""
 
 import asyncio
+from typing import NamedTuple
 
-from playwright.async_api import BrowserContext, Error, Page
+from playwright.async_api import Browser, Error, Page
 
 from traverse.errors import TraverseError
 from traverse.fetch import urls
@@ -13,6 +14,8 @@ from traverse.http import BodyTooLarge, HttpError
 _QUIET_S = 0.5
 # A clock or a carousel never rests, so scripts get only this long after the last request.
 _SCRIPTS_S = 3
+# The end of the timeout is kept for reading a page that is still loading.
+_READ_S = 3
 _WATCH = """(() => {
   const timers = new Set(), {setTimeout: set, clearTimeout: clear} = window;
   let changed = false;
@@ -34,17 +37,26 @@ _WATCH = """(() => {
 })()"""
 
 
-async def load(context: BrowserContext, relay: Relay, url: str, deadline: float) -> Rendered:
+class Tab(NamedTuple):
+    page: Page
+    main_frame: str
+
+
+async def open_tab(browser: Browser, user_agent: str) -> Tab:
+    context = await browser.new_context(user_agent=user_agent, accept_downloads=False)
+    await context.add_init_script(_WATCH)
+    page = await context.new_page()
+    session = await context.new_cdp_session(page)
+    return Tab(page, (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"])
+
+
+async def load(page: Page, relay: Relay, url: str, deadline: float) -> Rendered:
     """`deadline` is on the loop's clock, and is the caller's to enforce."""
     if urls.normalize(url) is None:
         raise HttpError("not a valid URL: it must begin with http:// or https://")
     now = asyncio.get_running_loop().time
-    read_at = deadline - min(2, (deadline - now()) / 4)
-    await context.add_init_script(_WATCH)
-    page = await context.new_page()
+    read_at = deadline - min(_READ_S, (deadline - now()) / 4)
     page.on("websocket", lambda socket: relay.refuse(socket.url, "WebSockets are not opened"))
-    session = await context.new_cdp_session(page)
-    relay.main_frame = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
     try:
         await page.goto(url, wait_until="commit", timeout=0)
     except Error as error:

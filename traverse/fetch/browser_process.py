@@ -54,18 +54,25 @@ class Chromium:
             await self.stop()
             await self._start()
         assert self._browser
+        try:
+            # A new tab is a new process, which takes seconds on a busy machine. That time is not the page's.
+            async with asyncio.timeout(_START_S):
+                tab = await browser_page.open_tab(self._browser, user_agent)
+            return await self._load(tab, url, timeout_s)
+        finally:
+            await self._clear()
+
+    async def _load(self, tab: browser_page.Tab, url: str, timeout_s: float) -> Rendered:
         deadline = asyncio.get_running_loop().time() + timeout_s
-        self._relay = relay = Relay(self._network, timeout_s)
+        self._relay = relay = Relay(self._network, timeout_s, tab.main_frame)
         try:
             async with asyncio.timeout_at(deadline):
-                context = await self._browser.new_context(user_agent=user_agent, accept_downloads=False)
-                return await browser_page.load(context, relay, url, deadline)
+                return await browser_page.load(tab.page, relay, url, deadline)
         except TimeoutError:
             raise HttpTimeout(f"the page was not rendered within {timeout_s * 1000:,.0f} ms: raise timeoutMs") from None
         finally:
             self._relay = None
             relay.close()
-            await self._clear()
 
     async def stop(self) -> None:
         driver, browser, pid = self._driver, self._browser, self._pid

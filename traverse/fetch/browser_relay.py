@@ -33,8 +33,8 @@ def failure() -> Answer:
 class Relay:
     """`url`, `status` and `error` are those of the latest document in `main_frame`."""
 
-    def __init__(self, network: Network, timeout_s: float) -> None:
-        self.main_frame = ""
+    def __init__(self, network: Network, timeout_s: float, main_frame: str) -> None:
+        self.main_frame = main_frame
         self.url: str | None = None
         self.status = 200
         self.error: HttpError | None = None
