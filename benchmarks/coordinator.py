@@ -12,7 +12,8 @@ from storage.ledger import put, rank
 from tasks import tables
 from tasks.coordinator import step
 from tasks.presence import Presence
-from tasks.records import AnyReport, Assembled, Called, Fetched, Pace, Prepared, Stage, Unit
+from tasks.records import Stage, Unit
+from tasks.reports import AnyReport, Assembled, Called, Fetched, Pace, Prepared
 from tasks.runs import Extracted, Spend, Status
 from tasks.runtime import Runtime
 from tests.support.shop import MODEL, SCHEMA

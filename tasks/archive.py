@@ -1,7 +1,7 @@
 """What the stages keep in the blob store, as typed values."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import Any, TypeVar
 
@@ -88,6 +88,16 @@ class Archive:
             return None
         return Outcome.from_json(stored["outcome"]) if only_from in (None, stored["run"]) else None
 
+    def put_envelopes(self, run_id: str, envelopes: Sequence[str]) -> str:
+        """Stores them as one pack, since every request to a bucket costs money. Returns the pack's name."""
+        data = "".join(f"{envelope}\n" for envelope in envelopes).encode()
+        pack = sha256(data).hexdigest()[:32]
+        self.blobs.put(keys.envelopes(run_id, pack), data)
+        return pack
+
+    def envelopes(self, run_id: str, pack: str) -> list[str]:
+        return self._checked(keys.envelopes(run_id, pack), pack).decode().split("\n")
+
     def put_run(self, run: Run) -> None:
         self.blobs.put(keys.run(run.id), msgspec.json.encode(run))
 
@@ -131,8 +141,12 @@ class Archive:
     def _get_hashed(self, key: str, digest: str) -> bytes:
         data = self._recent.get(key)
         if data is None:
-            data = self.whole(key)
-            if sha256(data).hexdigest() != digest:
-                raise Damaged(f"{key} in the store no longer has its hash: restore it, or run the job again")
+            data = self._checked(key, digest)
             self._recent.put(key, data, _CACHE_SECONDS, len(data) + _ENTRY_BYTES)
+        return data
+
+    def _checked(self, key: str, digest: str) -> bytes:
+        data = self.whole(key)
+        if not sha256(data).hexdigest().startswith(digest):
+            raise Damaged(f"{key} in the store no longer has its hash: restore it, or run the job again")
         return data

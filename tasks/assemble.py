@@ -5,9 +5,9 @@ from hashlib import sha256
 
 import structlog
 
-from storage import keys
 from tasks import tables
-from tasks.records import Assembled, Outline, Reading, Unit
+from tasks.records import Outline, Reading, Unit
+from tasks.reports import Assembled
 from tasks.runs import Extracted, Status
 from tasks.runtime import Context, Done
 from tasks.units import logged
@@ -25,7 +25,6 @@ _OWN_LIMITS = (Stop.MAX_PROVIDER_CALLS, Stop.MAX_TOTAL_TOKENS)
 
 
 def assemble(context: Context, units: dict[str, Unit]) -> list[Done]:
-    """Envelopes that are assembled together share one blob, since every request to a bucket costs money."""
     values = context.ledger.read(context.names.readings, [str(unit.page.n) for unit in units.values()])
     lines: list[str] = []
     reports: list[Assembled] = []
@@ -38,10 +37,8 @@ def assemble(context: Context, units: dict[str, Unit]) -> list[Done]:
             report = _report(context, reading, outline, result, outcomes, len(lines))
             log.info("page.extracted", status=report.status, proposals=report.extracted.proposals)
         reports.append(report)
-        lines.append(envelope.dumps(result.envelope) + "\n")
-    data = "".join(lines).encode()
-    pack = sha256(data).hexdigest()[:32]
-    context.archive.blobs.put(keys.envelopes(context.run.id, pack), data)
+        lines.append(envelope.dumps(result.envelope))
+    pack = context.archive.put_envelopes(context.run.id, lines)
     for report in reports:
         report.extracted.pack = pack
     return [Done(report) for report in reports]

@@ -7,7 +7,8 @@ import structlog
 from storage.ledger import Change, put
 from tasks import tables
 from tasks.gates import ProviderGate
-from tasks.records import Called, Deferred, Halt, Halted, Outline, Recovered, Unit
+from tasks.records import Halt, Outline, Unit
+from tasks.reports import Called, Deferred, Halted, Recovered
 from tasks.runs import RunStop
 from tasks.runtime import Context, Done
 from traverse.dispatch import Outcome, call_provider

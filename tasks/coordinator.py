@@ -14,7 +14,8 @@ from tasks import bell, fairness, frontier, hosts, manifest, reading, tables, ta
 from tasks.draft import POLL_MS, Draft
 from tasks.outbox import OUTBOX, Delivery
 from tasks.presence import Heartbeat
-from tasks.records import FETCHING, Broke, Halt, Halted, Motion, Page, Stage, Unit
+from tasks.records import FETCHING, Halt, Motion, Page, Stage, Unit
+from tasks.reports import Broke, Halted
 from tasks.runtime import Runtime
 from tasks.templates import groups
 

@@ -2,7 +2,8 @@
 
 from tasks import parsing
 from tasks.frontier import fingerprint
-from tasks.records import Crawled, Unit
+from tasks.records import Unit
+from tasks.reports import Crawled
 from tasks.runtime import Context, Done
 from traverse.fetch import urls
 from traverse.fetch.scope import Scope

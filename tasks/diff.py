@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
@@ -12,7 +12,6 @@ import msgspec
 from tasks import control, manifest, tables
 from tasks.changes import Proposal, Values, differences
 from tasks.control import Stores
-from tasks.exports import read_pack
 from tasks.runs import Row, Run, Status
 from traverse.errors import InvalidJob
 
@@ -54,7 +53,7 @@ class _Side:
     def __init__(self, stores: Stores, run: Run, scratch: sqlite3.Connection, table: str) -> None:
         job = stores.archive.job(run.id)
         self.paths = {field["path"] for field in job.target_schema}
-        self._pack = lru_cache(32)(lambda pack: read_pack(stores, run, pack))
+        self._pack = lru_cache(32)(partial(stores.archive.envelopes, run.id))
         # Down to this depth, a URL that the run does not have is one that no page linked to.
         self._thorough_to = -1 if run.stop or not run.finished_at or _GAPS & run.notes.keys() else float("inf")
         scratch.execute(f"CREATE TABLE {table} (url TEXT PRIMARY KEY, n, row)")

@@ -5,13 +5,13 @@ import io
 import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from msgspec import to_builtins
 from pydantic.alias_generators import to_camel
 
-from storage import keys
 from tasks import manifest
 from tasks.control import Stores
 from tasks.grouping import to_record
@@ -32,12 +32,8 @@ def enveloped(stores: Stores, run: Run) -> Iterator[tuple[Row, str]]:
     with ThreadPoolExecutor(8) as threads:
         while batch := list(islice(rows, _ROWS_AHEAD)):
             packs = list({row.extracted.pack for row in batch if row.extracted})
-            lines = dict(zip(packs, threads.map(lambda pack: read_pack(stores, run, pack), packs), strict=True))
+            lines = dict(zip(packs, threads.map(partial(stores.archive.envelopes, run.id), packs), strict=True))
             yield from ((row, lines[row.extracted.pack][row.extracted.line]) for row in batch if row.extracted)
-
-
-def read_pack(stores: Stores, run: Run, pack: str) -> list[str]:
-    return stores.archive.whole(keys.envelopes(run.id, pack)).decode().split("\n")
 
 
 def page_line(run: Run, row: Row) -> dict[str, Any]:

@@ -8,7 +8,8 @@ import structlog
 from tasks import parsing
 from tasks.archive import Latest
 from tasks.gates import SHORT_WAIT_MS
-from tasks.records import Dropped, Fetched, Halted, Pace, Page, Plain, Postponed, Stage, Unit
+from tasks.records import Page, Stage, Unit
+from tasks.reports import Dropped, Fetched, Halted, Pace, Plain, Postponed
 from tasks.runs import Status
 from tasks.runtime import Context, Done
 from traverse import canonical

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from tasks import hosts
 from tasks.draft import Draft
-from tasks.records import Crawled, Lane, Page, Seed, Turn
+from tasks.records import Lane, Page, Seed, Turn
+from tasks.reports import Crawled
 from tasks.runs import Row, Status, remark
 from traverse.fetch import urls
 from traverse.fetch.scope import Scope

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from storage.ledger import Change, Ledger, expect, put, rank
 from tasks import tables
-from tasks.records import Deferred, Record
+from tasks.records import Record
+from tasks.reports import Deferred
 
 T = TypeVar("T")
 

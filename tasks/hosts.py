@@ -6,7 +6,8 @@ or must be waited for takes no room from the others.
 
 from storage.ledger import FOREVER, rank
 from tasks.draft import POLL_MS, Draft
-from tasks.records import Host, Pace, Page, Stage
+from tasks.records import Host, Page, Stage
+from tasks.reports import Pace
 from traverse.fetch import urls
 
 # The queue of pages that already have a snapshot.

@@ -7,7 +7,8 @@ from storage.ledger import put
 from tasks import parsing, tables
 from tasks.archive import Damaged
 from tasks.isolation import ChildFailed
-from tasks.records import Dropped, Outline, Prepared, Unit
+from tasks.records import Outline, Unit
+from tasks.reports import Dropped, Prepared
 from tasks.runs import Spend, Status
 from tasks.runtime import Context, Done
 from tasks.templates import store

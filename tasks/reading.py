@@ -5,7 +5,8 @@ import json
 from storage.ledger import put
 from tasks import budget, tables, tally
 from tasks.draft import Draft
-from tasks.records import Broke, Called, Halt, Page, Prepared, Reading, Stage, Unit
+from tasks.records import Halt, Page, Reading, Stage, Unit
+from tasks.reports import Broke, Called, Prepared
 from tasks.runs import RunStop, Spend
 from traverse.dispatch import Outcome
 from traverse.guard import Call, ChunkState, Finish, Grant, Stop, decide

@@ -4,14 +4,13 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from tasks.runs import Extracted, Row, Run, RunStop, Spend, Status
-from tasks.templates.records import Group, Shape
+from tasks.reports import AnyReport, Crawled, Plain
+from tasks.runs import Row, Run, RunStop, Spend
+from tasks.templates.records import Group
 from traverse.fetch.outcomes import Progress, RenderEscalation
 from traverse.fetch.snapshot import SnapshotInfo
 from traverse.guard import ChunkState, Stop
 from traverse.prepare.prepared import Prepared as PreparedText
-from traverse.providers.protocol import Failure
-from traverse.templates.trust import Guess
 
 
 class Stage(StrEnum):
@@ -43,13 +42,6 @@ class Claimable(Record, kw_only=True):
     at: int = 0
 
 
-class Plain(Record):
-    """A JavaScript shell, which stands in for its page if rendering fails."""
-
-    snapshot: SnapshotInfo
-    sitemaps: list[str]
-
-
 class Page(Record):
     """An admitted URL. `n` numbers it within its run."""
 
@@ -70,128 +62,6 @@ class Page(Record):
     render: RenderEscalation | None = None
     # How the page ended before the run was resumed.
     earlier: Row | None = None
-
-
-class Report(Struct, tag=True, omit_defaults=True):
-    """What a stage tells the coordinator."""
-
-
-class Pace(Record):
-    """What a fetch learned of its host."""
-
-    delay_ms: int | None = None
-    ready_at: int = 0
-    slow: bool = False
-    # The page used up its retries on 429s.
-    throttled: bool = False
-
-
-class Fetched(Report):
-    snapshot: SnapshotInfo
-    sitemaps: list[str]
-    pace: Pace
-    render: RenderEscalation | None = None
-
-
-class Postponed(Report):
-    """The fetch must wait for longer than a worker should, or goes on in a browser."""
-
-    progress: Progress | None
-    pace: Pace
-    plain: Plain | None = None
-
-
-class Dropped(Report):
-    """The page ends here, without an envelope."""
-
-    status: Status
-    reason: str
-    detail: str | None = None
-    retry: bool = False
-    # The stored snapshot is no use, so `resume` must fetch the page again.
-    refetch: bool = False
-    pace: Pace | None = None
-
-
-class Crawled(Report):
-    links: list[str] = []
-    sitemaps: list[str] = []
-    traps: list[str] = []
-    # Links that carry a credential, with the credential taken out.
-    redacted: list[str] = []
-    warning: str | None = None
-
-
-class Prepared(Report):
-    """Each chunk has either a stored answer or the most that calling for it could cost."""
-
-    estimates: list[Spend | None]
-    saved: Spend
-    shape: Shape | None = None
-
-
-class Reviewed(Report):
-    template: str
-    guesses: dict[str, list[Guess]]
-    # What the model said on the examples that are new.
-    truths: dict[int, dict[str, dict[str, str]]]
-    # The pages that rules answered, with what that saved, and the pages for the model.
-    answered: dict[int, Spend]
-    ask: list[int]
-    is_steady: bool
-
-
-class Called(Report):
-    failures: list[Failure | None]
-    spend: Spend
-    # False if the call may have been billed for more than `spend`.
-    metered: bool
-
-
-class Recovered(Report):
-    """No call was needed: one that was given up for lost had stored its answers."""
-
-
-class Deferred(Report):
-    """The provider's gate is shut, and the call was not sent."""
-
-    until: int
-    spacing_ms: int
-
-
-class Halted(Report):
-    """The run has stopped, and nothing was sent."""
-
-
-class Assembled(Report):
-    status: Status
-    extracted: Extracted
-    reason: str | None = None
-    detail: str | None = None
-    retry: bool = False
-
-
-class Broke(Report):
-    """The stage raised, or its worker died."""
-
-    reason: str
-    detail: str
-
-
-AnyReport = (
-    Fetched
-    | Postponed
-    | Dropped
-    | Crawled
-    | Prepared
-    | Reviewed
-    | Called
-    | Recovered
-    | Deferred
-    | Halted
-    | Assembled
-    | Broke
-)
 
 
 class Unit(Claimable):

@@ -13,7 +13,8 @@ from tasks import tables
 from tasks.archive import Archive, Damaged
 from tasks.job import Job
 from tasks.presence import Presence
-from tasks.records import AnyReport, Outline
+from tasks.records import Outline
+from tasks.reports import AnyReport
 from tasks.runs import Run
 from traverse import canonical, utf16
 from traverse.assembly import Brief

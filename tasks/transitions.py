@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from tasks import frontier, hosts, reading, tally
 from tasks.draft import Draft
-from tasks.records import (
-    FETCHING,
+from tasks.records import FETCHING, Page, Stage, Unit
+from tasks.reports import (
     AnyReport,
     Assembled,
     Broke,
@@ -17,13 +17,10 @@ from tasks.records import (
     Dropped,
     Fetched,
     Halted,
-    Page,
     Postponed,
     Prepared,
     Recovered,
     Reviewed,
-    Stage,
-    Unit,
 )
 from tasks.runs import Extracted, Status, remark
 from tasks.templates import groups

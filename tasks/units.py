@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from storage.errors import StoreUnavailable
 from storage.ledger import Change, expect, put, rank
 from tasks import bell, tables
-from tasks.records import Broke, Unit
+from tasks.records import Unit
+from tasks.reports import Broke
 from tasks.runtime import Context, Done, Runtime
 from traverse.errors import TraverseError
 

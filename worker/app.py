@@ -10,8 +10,8 @@ from tasks.runtime import COORDINATE
 from traverse.errors import Misconfigured, TraverseError
 from worker.broker import create_app
 from worker.logs import configure_logs
-from worker.service import Service, installed_stages
-from worker.settings import load_settings
+from worker.service import Service
+from worker.settings import installed_stages, load_settings
 
 try:
     settings = load_settings()

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from importlib.util import find_spec
 
 import structlog
 from celery import Celery
@@ -37,10 +36,6 @@ _ERRAND_S = 0.25
 _TIDY_S = 5
 _PARSE_DEADLINE_S = 300
 _OUTAGE_LOG_S = 10
-
-
-def installed_stages() -> list[Stage]:
-    return [stage for stage in Stage if stage is not Stage.RENDER or find_spec("playwright")]
 
 
 class Service:

@@ -13,6 +13,7 @@ from storage.ledger import Ledger
 from tasks.archive import Archive
 from tasks.control import Stores
 from tasks.job import Job
+from tasks.records import Stage
 from traverse.errors import InvalidJob, Misconfigured
 from traverse.fetch.network import Network
 from traverse.http_errors import HttpError
@@ -74,7 +75,7 @@ class Settings(BaseSettings):
             except HttpError as error:
                 raise InvalidJob(f"webhook.url: {error}") from None
         needs_browser = job.fetch.render_policy == "always" and job.fetch.mode == "live"
-        if self.embedded and needs_browser and not find_spec("playwright"):
+        if self.embedded and needs_browser and Stage.RENDER not in installed_stages():
             raise Misconfigured("renderPolicy: always needs a browser: install the extra traverse-worker[render]")
 
     def token(self) -> str | None:
@@ -94,6 +95,10 @@ class Settings(BaseSettings):
 
     def network(self) -> Network:
         return Network(self.allow_hosts, self.proxy.get_secret_value() if self.proxy else None, self.secret_headers)
+
+
+def installed_stages() -> list[Stage]:
+    return [stage for stage in Stage if stage is not Stage.RENDER or find_spec("playwright")]
 
 
 def load_settings() -> Settings:

@@ -3,7 +3,8 @@
 from msgspec.structs import replace
 
 from tasks.draft import Draft
-from tasks.records import Page, Reading, Reviewed, Stage, Unit
+from tasks.records import Page, Reading, Stage, Unit
+from tasks.reports import Reviewed
 from tasks.runs import Extracted, remark
 from tasks.templates.records import Group, Member, Shape
 from traverse.fetch import urls

@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from storage import keys
 from storage.ledger import Change
 from tasks import tables
-from tasks.records import Outline, Reading, Reviewed, Unit
+from tasks.records import Outline, Reading, Unit
+from tasks.reports import Reviewed
 from tasks.runs import Spend
 from tasks.runtime import Context, Done
 from tasks.templates import store
@@ -63,7 +63,7 @@ def _text(context: Context, member: Member) -> Text:
 def _truth(context: Context, member: Member) -> dict[str, dict[str, str]]:
     assert member.envelope
     pack, line = member.envelope
-    envelope = json.loads(context.archive.whole(keys.envelopes(context.run.id, pack)).split(b"\n")[line])
+    envelope = json.loads(context.archive.envelopes(context.run.id, pack)[line])
     truth = {}
     for field in context.job.target_schema:
         proposals = [each for each in envelope["result"]["proposals"] if each["fieldPath"] == field["path"]]

@@ -1,7 +1,6 @@
 """Large runs, written straight into the stores."""
 
 import json
-from hashlib import sha256
 
 import msgspec
 
@@ -60,9 +59,8 @@ def write_run(stores, run_id, order, *, failed=lambda n: n % 97 == 0, price=lamb
             return Row(n, url, Status.FAILED, "http-404")
         if (value := price(n)) not in extracted:
             text = f"Price: {value}"
-            pack = json.dumps({"result": {"proposals": [proposal(0, len(text), text, value)]}}).encode()
-            name = sha256(pack).hexdigest()[:32]
-            archive.blobs.put(keys.envelopes(run_id, name), pack)
+            envelope = json.dumps({"result": {"proposals": [proposal(0, len(text), text, value)]}})
+            name = archive.put_envelopes(run_id, [envelope])
             digest = archive.put_text(text + "\n\nA line about the item." * 100)
             extracted[value] = Extracted(name, 0, digest, digest, [digest], str(value), 1, [1])
         snapshot = SnapshotInfo(

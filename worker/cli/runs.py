@@ -26,8 +26,7 @@ def worker(stages: tuple[str, ...], concurrency: int | None) -> None:
     from worker.cli.session import interruptible
     from worker.hosting import hosted_worker
     from worker.logs import configure_logs
-    from worker.service import installed_stages
-    from worker.settings import load_settings
+    from worker.settings import installed_stages, load_settings
 
     names = {name for listed in stages for name in listed.replace(",", " ").split()} or set(installed_stages())
     if unknown := names - {*Stage, COORDINATE}:

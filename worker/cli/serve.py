@@ -33,7 +33,7 @@ def serve(host: str, port: int, concurrency: int | None) -> None:
         stack.enter_context(interruptible(leaving, draining=True))
         if settings.embedded:
             from worker.hosting import hosted_worker
-            from worker.service import installed_stages
+            from worker.settings import installed_stages
 
             service = stack.enter_context(hosted_worker(settings, installed_stages(), concurrency))
         server = stack.enter_context(serving(app, listener))

@@ -50,7 +50,7 @@ class Session:
             service, leaving = None, threading.Event()
             if self.settings.embedded:
                 from worker.hosting import hosted_worker
-                from worker.service import installed_stages
+                from worker.settings import installed_stages
 
                 worker = hosted_worker(self.settings, installed_stages(), concurrency, only=run_id)
                 stack.enter_context(interruptible(leaving, draining=True))

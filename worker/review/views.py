@@ -2,11 +2,9 @@
 
 import json
 from functools import lru_cache, partial
-from hashlib import sha256
 from typing import Any, Protocol
 
-from storage import keys
-from tasks.archive import Archive, Damaged
+from tasks.archive import Damaged
 from tasks.runs import Row, Run
 from tasks.summary import summarize, waiting_for
 from worker.review.catalogue import OUTCOMES, Catalogue
@@ -35,7 +33,7 @@ class Views:
         # How many views had to say that something is damaged.
         self.damaged = 0
         self._rows = rows
-        self._pack = lru_cache(8)(partial(_read_pack, stores.archive, run))
+        self._pack = lru_cache(8)(partial(stores.archive.envelopes, run.id))
         self.summary = summarize(run, catalogue.motion) | {"waitingFor": waiting_for(stores.ledger, catalogue.motion)}
         self._render = partial(render, run=self.summary, links=links, **frame)
 
@@ -97,11 +95,3 @@ class Views:
 
 def fault_text(error: Exception) -> str:
     return str(error) if isinstance(error, Damaged) else "a stored record cannot be read: restore it from a backup"
-
-
-def _read_pack(archive: Archive, run: Run, pack: str) -> list[bytes]:
-    key = keys.envelopes(run.id, pack)
-    data = archive.whole(key)
-    if not sha256(data).hexdigest().startswith(pack):
-        raise Damaged(f"{key} in the store no longer has its hash: restore it, or run the job again")
-    return data.split(b"\n")
