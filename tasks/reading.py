@@ -7,13 +7,14 @@ from tasks import budget, tables, tally
 from tasks.draft import Draft
 from tasks.records import Halt, Page, Reading, Stage, Unit
 from tasks.reports import Broke, Called, Prepared
-from tasks.runs import RunStop, Spend
+from tasks.runs import RunStop, Spend, Status
 from traverse.dispatch import Outcome
 from traverse.guard import Call, ChunkState, Finish, Grant, Stop, decide
 from traverse.providers.protocol import Failure, FailureKind
 
 _RETRIES = 3
 _LOST_CALLS = 5
+_REJECTIONS = 50
 _FIRST_BACKOFF_MS = 500
 _LONGEST_BACKOFF_MS = 120_000
 _PATIENCE_MS = 15 * 60_000
@@ -43,12 +44,29 @@ def on_called(draft: Draft, unit: Unit, called: Called) -> None:
         check_patience(draft)
     else:
         motion.failing_since = None
+        _check_rejections(draft, failure)
 
 
 def check_patience(draft: Draft) -> None:
     since = draft.motion.failing_since
-    if since is not None and draft.now - since >= _PATIENCE_MS and not draft.run.stop:
-        detail = f"the provider has accepted nothing for 15 minutes: {draft.motion.last_failure}"
+    if since is not None and draft.now - since >= _PATIENCE_MS:
+        _give_up(draft, f"the provider has accepted nothing for 15 minutes: {draft.motion.last_failure}")
+
+
+def _check_rejections(draft: Draft, failure: Failure | None) -> None:
+    """Not every API says that a fault is in what all requests share. That shows when no request passes."""
+    counts = draft.motion.tally
+    rejected = counts.get(f"failures {FailureKind.INVALID_REQUEST}", 0)
+    if (
+        failure
+        and rejected >= max(_REJECTIONS, counts.get("calls", 0))
+        and not draft.run.totals.ended.get(Status.SUCCESS)
+    ):
+        _give_up(draft, f"the provider has rejected every call, {rejected} so far: {failure.message}")
+
+
+def _give_up(draft: Draft, detail: str) -> None:
+    if not draft.run.stop:
         halt = Halt(RunStop.PROVIDER_REFUSED, detail)
         draft.run.stop, draft.run.stop_detail = halt.stop, halt.detail
         draft.writes.append(put(tables.HALTS, draft.run.id, tables.encode(halt)))

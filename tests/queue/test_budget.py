@@ -120,6 +120,20 @@ def test_an_exhausted_quota_stops_the_run_at_once(embedded):
     )
 
 
+def test_a_provider_that_rejects_every_call_stops_the_run_but_one_that_accepts_some_does_not(embedded):
+    rejection = Reply(400, body={"error": {"message": "This gateway takes no tools."}})
+    with Site(shop(120)) as site, ModelServer(lambda chunk: rejection) as model:
+        embedded.env["OPENAI_BASE_URL"] = model.url
+        job = {"sources": item_urls(site, 120), "targetSchema": SCHEMA, "provider": MODEL}
+        run = embedded.run("--concurrency", 2, expect=3, **job)
+        assert (run["stop"], "takes no tools" in run["stopDetail"]) == ("provider-refused", True)
+        assert 50 <= len(model.requests) < 120
+
+        model.answer = lambda chunk: read_skus(chunk) if read_skus(chunk)[0]["value"] == "A-0" else rejection
+        run = embedded.run("--concurrency", 2, **job)
+        assert (run["stop"], run["pages"]["success"], run["pages"]["failed"]) == (None, 1, 119)
+
+
 def test_cancel_stops_new_spend_and_keeps_the_calls_in_flight(fleet):
     cancelled = threading.Event()
     with Site(shop(30)) as site, ModelServer(lambda chunk: cancelled.wait(60) and read_skus(chunk)) as model:
