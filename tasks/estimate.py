@@ -7,6 +7,7 @@ from tasks.runs import MONEY_UNIT, Spend
 from tasks.sampling import Sample
 from traverse.brief import Brief
 from traverse.errors import TraverseError
+from traverse.fetch import urls
 from traverse.prepare.prepared import ContentType, Prepared
 from traverse.providers.registry import likely_tokens, token_bounds
 from traverse.utf16 import Units
@@ -17,31 +18,31 @@ _ITEMS_PER_LIST = 5
 
 
 def predict(job: Job, sample: Sample) -> dict[str, Any]:
-    if not sample.pages:
-        raise TraverseError(f"no sampled page could be read, such as {sample.faults[0]}")
-    sampled = len(sample.pages) + len(sample.faults)
-    likely = most = Spend()
-    for content_type, prepared in sample.pages:
-        guess, bound = _page(job, content_type, prepared)
-        likely, most = likely + guess, most + bound
+    faults = [f"{urls.redact(page.url)}: {page.fault}" for page in sample.pages if not page.text]
+    if len(faults) == len(sample.pages):
+        raise TraverseError(f"no sampled page could be read, such as {faults[0]}")
+    pages = sum(page.stands_for for page in sample.pages)
+    weighed = [(page.stands_for, _page(job, *page.text)) for page in sample.pages if page.text]
 
-    def scaled(spend: Spend, pages: float) -> dict[str, Any]:
-        share = pages / sampled
+    def total(spends: list[tuple[float, Spend]], count: float) -> dict[str, Any]:
+        def summed(part: str) -> float:
+            return float(sum(weight * getattr(spend, part) for weight, spend in spends)) * count / pages
+
         return {
-            "pages": round(pages),
-            "providerCalls": round(spend.calls * share),
-            "totalTokens": round(spend.tokens * share),
-            "cost": spend.cost * share / MONEY_UNIT if job.provider.prices else None,
+            "pages": round(count),
+            "providerCalls": round(summed("calls")),
+            "totalTokens": round(summed("tokens")),
+            "cost": summed("cost") / MONEY_UNIT if job.provider.prices else None,
         }
 
-    totals = scaled(likely, sample.likely_pages)
+    likely = total([(weight, guess) for weight, (guess, _) in weighed], pages)
     return {
         "name": job.name,
-        "sampledPages": sampled,
-        "likely": totals,
-        "most": scaled(most, sample.most_pages),
-        "assumptions": _assumptions(job, sample, likely, sampled),
-        "notes": _notes(job, sample, totals),
+        "sampledPages": len(sample.pages),
+        "likely": likely,
+        "most": total([(weight, bound) for weight, (_, bound) in weighed], sample.most_pages),
+        "assumptions": _assumptions(job, sample, likely),
+        "notes": _notes(job, faults, likely),
     }
 
 
@@ -62,16 +63,17 @@ def _answer_tokens(job: Job) -> int:
     return _TOKENS_PER_VALUE * sum(_ITEMS_PER_LIST if "[]" in field["path"] else 1 for field in job.target_schema)
 
 
-def _assumptions(job: Job, sample: Sample, likely: Spend, sampled: int) -> list[str]:
+def _assumptions(job: Job, sample: Sample, likely: dict[str, Any]) -> list[str]:
     assumptions = [
-        f"other pages are like the sample, with {likely.calls / sampled:.1f} calls and "
-        f"{likely.tokens / sampled:,.0f} tokens each"
+        f"other pages are like the sample, with {likely['providerCalls'] / likely['pages']:.1f} calls and "
+        f"{likely['totalTokens'] / likely['pages']:,.0f} tokens each"
     ]
-    if sample.likely_pages != sample.most_pages:
+    if job.crawl and sample.most_pages > len(sample.pages):
         assumptions.append(
-            "the likely number of pages is a rough guess from the links seen; the most is crawl.maxPages"
+            "the likely number of pages is a rough guess from the links seen, and too low for a long chain of "
+            "listing pages; crawl.maxPages bounds it"
         )
-    if likely.tokens:
+    if likely["totalTokens"]:
         assumptions += [
             f"likely, a token is 3 bytes of page text, and an answer has {_answer_tokens(job):,} with no reasoning",
             f"at most, a token is 1 byte, and an answer has maxOutputTokens ({job.provider.max_output_tokens:,})",
@@ -79,10 +81,10 @@ def _assumptions(job: Job, sample: Sample, likely: Spend, sampled: int) -> list[
     return [*assumptions, "no call is retried, no stored answer is reused, and no cached token is cheaper"]
 
 
-def _notes(job: Job, sample: Sample, totals: dict[str, Any]) -> list[str]:
+def _notes(job: Job, faults: list[str], totals: dict[str, Any]) -> list[str]:
     notes = []
-    if sample.faults:
-        notes.append(f"{len(sample.faults):,} of the sampled pages gave no text, such as {sample.faults[0]}")
+    if faults:
+        notes.append(f"{len(faults):,} of the sampled pages gave no text, such as {faults[0]}")
     if totals["totalTokens"] and not job.provider.prices:
         notes.append("for the cost, add `prices: {input: N, output: N}`, per million tokens, to provider")
     caps = {

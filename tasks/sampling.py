@@ -1,8 +1,11 @@
 """Reading a few of a job's pages in this process, with no run."""
 
+import math
 import random
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from tasks import parsing
@@ -14,6 +17,7 @@ from traverse.fetch import urls
 from traverse.fetch.network import Network
 from traverse.fetch.outcomes import FetchError
 from traverse.fetch.scope import Scope
+from traverse.fetch.sitemaps import Sitemap
 from traverse.fetch.snapshot import Snapshot
 from traverse.fetch.source import Driver, FetchResult
 from traverse.prepare.prepared import ContentType, PreparationFailed, Prepared
@@ -23,13 +27,30 @@ _SITEMAPS_PER_SEED = 5
 
 
 @dataclass
+class Sampled:
+    url: str
+    text: tuple[ContentType, Prepared] | None = None
+    # Why it has no text.
+    fault: str = ""
+    # How many of the job's pages are taken to be like it.
+    stands_for: float = 0
+
+
+@dataclass
 class Sample:
-    pages: list[tuple[ContentType, Prepared]] = field(default_factory=list)
-    # Why each of the other sampled pages gave no text.
-    faults: list[str] = field(default_factory=list)
-    # How many pages the whole job has, and the most that it can have.
-    likely_pages: float = 0
+    pages: list[Sampled] = field(default_factory=list)
     most_pages: float = 0
+
+
+@dataclass
+class _Level:
+    """A site's pages at one depth."""
+
+    read: list[Sampled] = field(default_factory=list)
+    waiting: list[str] = field(default_factory=list)
+    # How many of the pages read above link to each.
+    sightings: Counter[str] = field(default_factory=Counter)
+    size: float = 1
 
 
 def prepare_source(source: str, fetch: Fetch, extract: Extract, network: Network) -> Prepared:
@@ -62,69 +83,83 @@ class Sampler:
         sample, crawl = self._sample, self._job.crawl
         chosen = sources.spread(max(1, size // _PAGES_PER_SEED) if crawl else size)
         for url, path in chosen:
-            result = self._read(url, path)
-            likely = most = 1.0
+            result, seed = self._read(url, path)
+            levels, most = [_Level([seed])], 1.0
             if crawl and result.snapshot and not path:
-                likely, most = self._explore(crawl, url, result.snapshot, result.sitemaps, size // len(chosen) - 1)
-            sample.likely_pages += likely * sources.count / len(chosen)
-            sample.most_pages += most * sources.count / len(chosen)
+                most = self._explore(crawl, url, result, levels, size // len(chosen) - 1)
+            share = sources.count / len(chosen)
+            sample.most_pages += most * share
+            read = [seed]
+            for level in levels:
+                read = level.read or read
+                for page in read:
+                    page.stands_for += level.size * share / len(read)
         return sample
 
-    def _explore(
-        self, crawl: Crawl, seed: str, page: Snapshot | None, sitemaps: tuple[str, ...], size: int
-    ) -> tuple[float, float]:
-        """Follows links at random, as the first pages of a crawl are seldom typical. Returns the site's size."""
-        assert page
-        scope = Scope(urls.origin(page.url if urls.same_site(seed, page.url) else seed), crawl.include, crawl.exclude)
-        depths, depth = {seed: 0, page.url: 0}, 0
-        waiting: list[str] = []
-        # How many of the pages that were read link to each URL.
-        sightings: Counter[str] = Counter()
-        listed = self._listed(list(sitemaps) or [f"{scope.origin}/sitemap.xml"], scope) if crawl.sitemaps else []
+    def _explore(self, crawl: Crawl, seed: str, first: FetchResult, levels: list[_Level], size: int) -> float:
+        """Follows links at random, at every depth, and sizes each. Returns the most pages there can be."""
+        assert first.snapshot
+        page: Snapshot | None = first.snapshot
+        landed = first.snapshot.url
+        scope = Scope(urls.origin(landed if urls.same_site(seed, landed) else seed), crawl.include, crawl.exclude)
+        depths, depth = {seed: 0, landed: 0}, 0
+        listed, unlisted = self._listed(first.sitemaps, scope) if crawl.sitemaps else ([], 0)
         for left in reversed(range(size + 1)):
             if depth != crawl.max_depth:
                 links = parsing.find_links(page, scope, False)[0].pages if page and page.content_type == "html" else []
-                sightings.update(set(links))
+                levels += [_Level()] * (depth + 1 == len(levels))
                 for link in dict.fromkeys(links if depth else links + listed):
                     if link not in depths:
                         depths[link] = depth + 1
-                        waiting.append(link)
-            if not (left and waiting):
+                        levels[depth + 1].waiting.append(link)
+                    if depths[link] == depth + 1:
+                        levels[depth + 1].sightings[link] += 1
+            open_depths = [depth for depth, level in enumerate(levels) if level.waiting]
+            if not (left and open_depths):
                 break
-            url = waiting.pop(self._random.randrange(len(waiting)))
-            page, depth = self._read(url, None).snapshot, depths[url]
-        known = 1 + sum(map(bool, depths.values()))
-        if not any(depths[url] != crawl.max_depth for url in waiting):
-            return min(known, crawl.max_pages), min(known, crawl.max_pages)
-        # Chao's estimate of how many were never seen: the more URLs were seen only once, the more there are.
-        seen = Counter(sightings[url] for url in depths if depths[url] > 1)
-        return min(known + seen[1] * (seen[1] - 1) / (2 * seen[2] + 2), crawl.max_pages), crawl.max_pages
+            # Deeper levels get less, or a chain of pages would take up the whole sample.
+            depth = min(open_depths, key=lambda depth: (len(levels[depth].read) + 1) * depth)
+            waiting = levels[depth].waiting
+            result, sampled = self._read(waiting.pop(self._random.randrange(len(waiting))), None)
+            levels[depth].read.append(sampled)
+            page = result.snapshot
 
-    def _listed(self, sitemaps: list[str], scope: Scope) -> list[str]:
+        room = crawl.max_pages - 1.0
+        for depth, (above, level) in enumerate(pairwise(levels)):
+            level.size = min(room, _extrapolated(level.sightings, above) + unlisted * (depth == 0))
+            room -= level.size
+        is_known = not unlisted and not any(level.waiting for level in levels[: crawl.max_depth])
+        return crawl.max_pages - room * is_known
+
+    def _listed(self, named: Sequence[str], scope: Scope) -> tuple[list[str], float]:
+        """The pages in the first few sitemaps, and how many more the others are likely to have."""
+        sitemaps = list(named) or [f"{scope.origin}/sitemap.xml"]
         pages: list[str] = []
+        lists = 0
         for _ in range(_SITEMAPS_PER_SEED):
-            if sitemaps and (snapshot := self._fetch(sitemaps.pop(0), is_sitemap=True).snapshot):
-                found = parsing.find_links(snapshot, scope, True)[0]
+            if sitemaps:
+                snapshot = self._fetch(sitemaps.pop(self._random.randrange(len(sitemaps))), is_sitemap=True).snapshot
+                found = parsing.find_links(snapshot, scope, True)[0] if snapshot else Sitemap([], [])
                 pages += found.pages
+                lists += not found.sitemaps
                 sitemaps += [url for url in found.sitemaps if urls.same_site(scope.origin, url)]
-        return pages
+        return pages, len(sitemaps) * len(pages) / max(1, lists)
 
-    def _read(self, url: str, path: Path | None) -> FetchResult:
+    def _read(self, url: str, path: Path | None) -> tuple[FetchResult, Sampled]:
         if path:
             read = read_file(path, url, self._job.fetch.max_bytes)
             result = FetchResult(read) if isinstance(read, Snapshot) else FetchResult(error=read)
         else:
             result = self._fetch(url)
-        fault = result.error.message if result.error else "no earlier run stored it"
+        sampled = Sampled(url, fault=result.error.message if result.error else "no earlier run stored it")
         if result.snapshot:
             try:
                 prepared = parsing.prepare_snapshot(result.snapshot, self._job.extract.preparation)
-                self._sample.pages.append((result.snapshot.content_type, prepared))
-                return result
+                sampled.text = result.snapshot.content_type, prepared
             except PreparationFailed as error:
-                fault = str(error)
-        self._sample.faults.append(f"{urls.redact(url)}: {fault}")
-        return result
+                sampled.fault = str(error)
+        self._sample.pages.append(sampled)
+        return result, sampled
 
     def _fetch(self, url: str, *, is_sitemap: bool = False) -> FetchResult:
         if self._archive is None:
@@ -135,3 +170,12 @@ class Sampler:
             if latest
             else FetchResult()
         )
+
+
+def _extrapolated(sightings: Counter[str], above: _Level) -> float:
+    """How many pages the whole level above links to, by Chao's rule: the more were seen only once, the more remain."""
+    read, times = len(above.read), Counter(sightings.values())
+    if not times[1] or above.size <= read:
+        return len(sightings)
+    unseen = times[1] ** 2 / (2 * times[2] + 1)
+    return len(sightings) + unseen * (1 - math.pow(1 - times[1] / (read * unseen + times[1]), above.size - read))

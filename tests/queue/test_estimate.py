@@ -1,5 +1,7 @@
 """`traverse estimate` predicts a run without calling a model."""
 
+import pytest
+
 from tasks.estimate import predict
 from tasks.job import parse_job
 from tasks.sampling import Sampler
@@ -47,3 +49,26 @@ def test_limits_of_the_crawl_and_its_sitemap_set_the_number_of_pages():
         predicted = [estimate(3, sources=[site.url], crawl=crawl) for crawl in crawls]
 
     assert [(each["likely"]["pages"], each["most"]["pages"]) for each in predicted] == [(12, 12), (1, 1), (46, 46)]
+
+
+def test_each_depth_of_a_site_is_sized_and_weighed_by_itself():
+    def links(*paths):
+        return "".join(f'<a href="{path}">More</a> ' for path in paths)
+
+    pages = {"/": links(*(f"/c{n}" for n in range(30))) + "<p>A long front page.</p>" * 3000, "*": links("/")}
+    pages |= {f"/c{n}": links("/", *(f"/c{n}/{item}" for item in range(60))) for n in range(30)}
+    with Site(pages) as site:
+        likely = estimate(20, sources=[site.url], crawl={"maxPages": 5000})["likely"]
+
+    assert likely["pages"] == pytest.approx(1 + 30 + 30 * 60, rel=0.05)
+    assert 0 < likely["providerCalls"] - likely["pages"] < 20
+
+
+def test_unread_sitemaps_count_like_those_that_were_read():
+    pages = {"*": "<p>Tea</p>"}
+    with Site(pages) as site:
+        pages["/robots.txt"] = "".join(f"Sitemap: {site.url}/map-{n}.txt\n" for n in range(20))
+        pages |= {f"/map-{n}.txt": "\n".join(f"{site.url}/{n}/{item}" for item in range(50)) for n in range(20)}
+        predicted = estimate(5, sources=[site.url], crawl={"maxPages": 5000, "sitemaps": True})
+
+    assert predicted["likely"]["pages"] == 1 + 20 * 50
