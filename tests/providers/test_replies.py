@@ -46,6 +46,56 @@ def test_only_a_readable_list_counts_as_answered(ask, reply, expected, count):
     assert (outcome(answer), len(answer["proposals"])) == (expected, count)
 
 
+DRAFT = json.dumps({"proposals": [ITEM | {"value": 99}]})
+TAGGED = json.dumps({"proposals": [ITEM | {"excerpt": "a </think> [] ``` b"}]})
+CALL = f'<tool_call>{{"name": "{TOOL}", "arguments": %s}}</tool_call>'
+
+
+def fenced(text):
+    return f"\n```json\n{text}\n```\n"
+
+
+def test_the_one_answer_in_content_is_found_and_no_draft_is_taken_for_it(ask):
+    answered = [
+        f"The user wants a price.\n</think>\n\n{ONE}",
+        f"Draft:{fenced(DRAFT)}No, that is old.</think>{ONE}",
+        f"{DRAFT} is wrong.</think>{fenced(ONE)}",
+        f'Like {{"proposals": [...]}} then.</think>{ONE}',
+        f"<think>{TAGGED}{fenced(DRAFT)}</think>{ONE}",
+        f"<thought>{fenced(DRAFT)}</thought>{ONE}",
+        TAGGED,
+        f"Well.</think>{fenced(TAGGED)}",
+        f"{ONE}\n\nAnything else? See [1].",
+        f"{ONE}<|im_end|>",
+        f"Here it is:\n{ONE}",
+        json.dumps([ITEM]),
+        fenced(ONE) + "where" + fenced('{"a": 1}'),
+        fenced('{"a": ...}') + fenced(ONE),
+        ONE + fenced(json.dumps([ITEM], indent=1)),
+    ]
+    cases = {(text, "stop"): ("answered", [45]) for text in answered} | {
+        ("[]", "stop"): ("answered", []),
+        (CALL % ONE + CALL % DRAFT, "stop"): ("answered", [45, 99]),
+        (f"{fenced(DRAFT)}</think>I found nothing.", "stop"): ("missing-tool-call", []),
+        (fenced(DRAFT) + 'Or ["a </think>Nothing.', "stop"): ("missing-tool-call", []),
+        ("To do:\n[] find the price", "stop"): ("missing-tool-call", []),
+        (fenced(DRAFT) + "Or rather:" + fenced(ONE), "stop"): ("unusable-answer", []),
+        (f"{DRAFT} Sorry, I meant {ONE}", "stop"): ("unusable-answer", []),
+        (fenced(DRAFT) + fenced(ONE[:-2]), "stop"): ("unusable-answer", []),
+        (f"{ONE}, {json.dumps(ITEM)}]}}", "stop"): ("unusable-answer", []),
+        ("[45]", "stop"): ("unusable-answer", []),
+        ('{"a" x\n' * 200_000, "stop"): ("unusable-answer", []),
+        (f"Draft:{fenced(DRAFT)}No, that is", "length"): ("output-truncated", []),
+        (f"{fenced(ONE)}I hope", "length"): ("output-truncated", [45]),
+        (f'Here:\n```json\n{TAGGED[:-2]}, {{"excerpt": "</think> a', "length"): ("output-truncated", [45]),
+        (f'[{json.dumps(ITEM)}, {{"field', "length"): ("output-truncated", [45]),
+    }
+
+    for (text, finish), expected in cases.items():
+        answer = ask(said(finish, content=text))
+        assert (outcome(answer), [each["candidateValue"] for each in answer["proposals"]]) == expected, text[:200]
+
+
 def test_malformed_items_are_counted_and_the_rest_kept(ask):
     bad = [None, ITEM | {"excerpt": " "}, ITEM | {"value": float("nan")}, ITEM | {"value": "\ud83d"}]
     answer = ask([*bad, ITEM | {"value": None, "confidence": 0.5, "occurrenceHint": 2, "extractor": "forged"}])

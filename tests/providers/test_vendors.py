@@ -210,6 +210,50 @@ def test_a_vendors_error_says_whether_to_wait_or_stop(ask, kind, status, body, e
     assert (failure.kind, flags(failure)) == expected
 
 
+def test_a_compatible_servers_error_says_whether_to_wait_stop_or_change_the_mode(ask):
+    def failure(status, /, message="No.", **fields):
+        return failure_of(ask, Reply(status, body=[{"error": {"message": message, "param": None, **fields}}]))
+
+    def quota(period):
+        details = [{"violations": [{"quotaId": f"GenerateRequestsPer{period}PerProject"}]}, {"retryDelay": "13s"}]
+        return failure(429, status="RESOURCE_EXHAUSTED", details=details)
+
+    spent = [
+        quota("Day"),
+        failure(429, type="budget_exceeded", code="429"),
+        failure(400, "Budget has been exceeded! Current cost: 2, Max budget: 1", type="auth_error"),
+        failure(429, type="exceeded_current_quota_error"),
+        failure(403, type="exceeded_current_quota_error"),
+        failure(429, "Rate limit exceeded: free-models-per-day-high-balance.", code=429),
+    ]
+    passing = [quota("Minute"), failure(429, "Rate limit exceeded: free-models-per-min.", code=429)]
+    modes = [
+        failure(400, "This response_format type is unavailable now"),
+        failure(400, "Thinking mode does not support this tool_choice"),
+        failure(400, "library/tiny:latest does not support tools", type="api_error"),
+        failure(400, param="response_format"),
+    ]
+    alone = [
+        failure(403, code=403, metadata={"reasons": ["violence"], "flagged_input": "a"}),
+        failure(200, code=403, metadata={"reasons": ["violence"]}),
+        failure(400, "Tool choice is required, but model did not call a tool", code="tool_use_failed"),
+        failure(400, "Messages and tools must be under 4096 tokens"),
+        failure(400, "Invalid input: " + "page " * 50 + "tools are unavailable. Budget has been exceeded"),
+    ]
+    keys = [failure(400, details=[{"reason": "API_KEY_INVALID"}]), failure(403, metadata={"provider_name": "a"})]
+
+    for group, expected in [
+        (spent, ("rate-limit", STOPS)),
+        (passing, ("rate-limit", WAITS)),
+        (modes, ("invalid-request", STOPS)),
+        (alone, ("invalid-request", ALONE)),
+        (keys, ("authentication", STOPS)),
+    ]:
+        for each in group:
+            assert (each.kind, flags(each), "answerMode" in each.message) == (*expected, group is modes), each.message
+    assert passing[0].retry_after == 13
+
+
 def test_only_a_finished_reply_is_answered(ask):
     def finishing(reason):
         body = GEMINI.reply(ONE)

@@ -1,18 +1,22 @@
-"""The `error` object of OpenAI's and Anthropic's APIs. Gateways mix the two, so one reader knows both."""
+"""The `error` object of a model API. Gateways pass on one vendor's in another's API, so one reader knows them all."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from traverse.providers.failures import ApiError
-from traverse.providers.wire import object_of
+from traverse.providers.wire import object_of, objects
 
 _EXHAUSTED = {
     "insufficient_quota",
     "billing_error",
     "billing_hard_limit_reached",
+    "budget_exceeded",
     "contract_spend_limit_reached",
     "credit_balance_exhausted",
     "enforced_spend_limit_reached",
+    "exceeded_current_quota_error",
     "organization_spend_limit_exceeded",
     "organization_usage_limit_exceeded",
     "project_spend_limit_exceeded",
@@ -33,6 +37,23 @@ SHARED_PARAMETER = re.compile(
     r"`?(model|tools|tool_choice|response_format|text|output_config|temperature|top_[pk]|thinking|reasoning(_effort)?)\b",
     re.IGNORECASE,
 )
+_MODE_PARAMETER = re.compile(r"`?(tools|tool_choice|response_format|(text|output_config)\.format)\b")
+# Many servers name no parameter. Their message must name a way of answering and also turn it down, since one about a
+# page's length, or about one bad answer, may mention tools too.
+_MODE = re.compile(
+    r"\b(response.format|json.(schema|mode)|structured outputs?|tools|tool.(choice|use|calling)|function.calling)\b",
+    re.IGNORECASE,
+)
+_TURNED_DOWN = re.compile(
+    r"(not|n't) (\w+ )?(support|available|enabled|allowed)|un(supported|available|recognized)|requires --|must be '",
+    re.IGNORECASE,
+)
+# Gemini and OpenRouter give these as a bare 429, like a passing shortage. LiteLLM's may be a 400 of any type.
+_OUT_OF_MONEY = re.compile("spending cap|credits are depleted|free-models-per-day", re.IGNORECASE)
+_OVER_BUDGET = "Budget has been exceeded"
+# A message may go on to quote the request, and a page's words must not stop a run.
+_OWN_WORDS = 200
+_DELAY = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?)s")
 # For an error inside a 200 that gives no status of its own.
 _STATUSES = {
     "invalid_api_key": 401,
@@ -64,10 +85,41 @@ def read_error(status: int, error: Any) -> ApiError:
         numbered = str(fields.get("code"))
         named = (_STATUSES[name] for name in names if name in _STATUSES)
         status = int(numbered) if re.fullmatch("[45][0-9][0-9]", numbered) else next(named, 502)
-    return ApiError(
+    message, parameter = str(fields.get("message") or ""), str(fields.get("param"))
+    opening = message[:_OWN_WORDS]
+    blames_mode = _MODE_PARAMETER.match(parameter) or (_MODE.search(opening) and _TURNED_DOWN.search(opening))
+    # OpenRouter's moderation answers 403, though it objects to this page alone.
+    if status == 403 and not {"reasons", "flagged_input"}.isdisjoint(object_of(fields.get("metadata"))):
+        return ApiError(status, message, names[0] if names else None, moderated=True)
+    read = ApiError(
         401 if "invalid_api_key" in names else status,
-        str(fields.get("message") or ""),
+        message,
         names[0] if names else None,
-        exhausted=not _EXHAUSTED.isdisjoint(names),
-        permanent=not _PERMANENT.isdisjoint(names) or bool(SHARED_PARAMETER.match(str(fields.get("param")))),
+        exhausted=not _EXHAUSTED.isdisjoint(names) or _OVER_BUDGET in opening,
+        permanent=not _PERMANENT.isdisjoint(names) or bool(SHARED_PARAMETER.match(parameter)),
+        wrong_mode=bool(blames_mode),
+    )
+    return _with_details(read, fields)
+
+
+def _with_details(error: ApiError, fields: Mapping[str, Any]) -> ApiError:
+    """Google's `status` and `details`, which its OpenAI-compatible endpoint sends too."""
+    details, name = objects(fields.get("details")), fields.get("status")
+    reasons = [str(detail["reason"]) for detail in details if detail.get("reason")]
+    quotas = [quota for detail in details for quota in objects(detail.get("violations"))]
+    blamed = [str(fault.get("field")) for detail in details for fault in objects(detail.get("fieldViolations"))]
+    delays = [float(found[1]) for detail in details if (found := _DELAY.fullmatch(str(detail.get("retryDelay"))))]
+    # Every quota error speaks of billing and names a short delay, a daily one too.
+    spent = any("PerDay" in str(quota.get("quotaId")) or quota.get("quotaValue") in (0, "0") for quota in quotas)
+    spent = spent or (not delays and bool(_OUT_OF_MONEY.search(error.message)))
+    return replace(
+        error,
+        # A key that is wrong or has expired is a 400.
+        status=401 if any(reason.startswith("API_KEY_") for reason in reasons) else error.status,
+        code=next(iter(reasons), None) or error.code or (name if isinstance(name, str) else None),
+        exhausted=error.exhausted or (error.status == 429 and spent),
+        permanent=error.permanent
+        or name == "FAILED_PRECONDITION"
+        or any(not field.startswith(("contents", "messages")) for field in blamed),
+        retry_after=max(delays, default=None),
     )

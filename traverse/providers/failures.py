@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from traverse.http_errors import retry_after
+from traverse.providers.config import AnswerMode
 from traverse.providers.endpoint import Access
 from traverse.providers.protocol import Failure, FailureKind
 
@@ -23,6 +24,10 @@ class ApiError:
     exhausted: bool = False
     # The fault is in what every request shares, such as the model's name or a parameter.
     permanent: bool = False
+    # The server or model does not offer this way of answering.
+    wrong_mode: bool = False
+    # A content filter turned down this chunk. The key is good, whatever the status.
+    moderated: bool = False
     # A wait that the body asks for.
     retry_after: float | None = None
 
@@ -46,6 +51,11 @@ def _by_status(error: ApiError, access: Access) -> Failure:
     if error.exhausted or status == 402:
         message = "the account's quota is spent: add credit, or wait until it is renewed"
         return Failure(FailureKind.RATE_LIMIT, False, message, refused=True)
+    if error.moderated:
+        return Failure(FailureKind.INVALID_REQUEST, False, "the model API's moderation turned down this chunk")
+    if error.wrong_mode and status in (400, 404, 422):
+        message = "the model API refused this way of answering: set another provider.answerMode"
+        return Failure(FailureKind.INVALID_REQUEST, False, f"{message} ({', '.join(AnswerMode)})", refused=True)
     if status in (401, 403):
         message = f"the model API refused the key: check {access.key_name}"
         return Failure(FailureKind.AUTHENTICATION, False, message, refused=True)

@@ -21,9 +21,6 @@ _VERSIONED = re.compile(r"(/v1(?:alpha|beta)?)(?:/models(?:/[^/]*)?)?\Z")
 _GENERATION_SETTINGS = {"thinkingconfig", "topp", "topk", "seed", "presencepenalty", "frequencypenalty"}
 _CUT_OFF = ("MAX_TOKENS", "CONTINUATION")
 _BROKEN = ("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
-_DELAY = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?)s")
-# These are a 429 with no details, like a passing shortage of capacity.
-_OUT_OF_MONEY = re.compile("spending cap|credits are depleted", re.IGNORECASE)
 
 
 class GenerateContent:
@@ -74,28 +71,7 @@ class GenerateContent:
         return merged({"generationConfig": loose}, merged(others, body))
 
     def error(self, status: int, reply: Mapping[str, Any]) -> ApiError | None:
-        if not reply.get("error"):
-            return None
-        error, fields = read_error(status, reply["error"]), object_of(reply["error"])
-        details = objects(fields.get("details"))
-        reasons = [str(detail["reason"]) for detail in details if detail.get("reason")]
-        quotas = [quota for detail in details for quota in objects(detail.get("violations"))]
-        blamed = [str(fault.get("field")) for detail in details for fault in objects(detail.get("fieldViolations"))]
-        delays = [float(found[1]) for detail in details if (found := _DELAY.fullmatch(str(detail.get("retryDelay"))))]
-        # Every quota error speaks of billing and names a short delay, a daily one too.
-        spent = any("PerDay" in str(quota.get("quotaId")) or quota.get("quotaValue") in (0, "0") for quota in quotas)
-        spent = spent or (not delays and bool(_OUT_OF_MONEY.search(error.message)))
-        return ApiError(
-            # A key that is wrong or has expired is a 400.
-            401 if any(reason.startswith("API_KEY_") for reason in reasons) else error.status,
-            error.message,
-            next(iter(reasons), None) or str(fields.get("status") or "") or error.code,
-            exhausted=error.exhausted or (error.status == 429 and spent),
-            permanent=error.permanent
-            or fields.get("status") == "FAILED_PRECONDITION"
-            or any(not field.startswith("contents") for field in blamed),
-            retry_after=max(delays, default=None),
-        )
+        return read_error(status, reply["error"]) if reply.get("error") else None
 
     def completion(self, reply: Mapping[str, Any]) -> Completion | None:
         if reply.keys().isdisjoint({"candidates", "promptFeedback", "usageMetadata"}):

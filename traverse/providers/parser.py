@@ -2,22 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from traverse.notices import Code, Notice
+from traverse.providers.content import DECODER, json_in
 from traverse.providers.prompt import TOOL_NAME
 from traverse.providers.protocol import Answer, Proposed
 from traverse.values import is_text, trim
 
-# Models copy an excerpt's line breaks into a JSON string unescaped.
-_DECODER = json.JSONDecoder(strict=False)
 _STRICT = json.JSONEncoder(allow_nan=False, ensure_ascii=False)
-_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
-_WRAPPED = re.compile(r"(?:```(?:json)?|<tool_call>)\s*+(?=[{\[])", re.IGNORECASE)
-_LIST_START = re.compile(r'"proposals"\s*:\s*\[')
+_LIST_START = re.compile(r'\A\[|"proposals"\s*:\s*\[')
 _GAP = re.compile(r"[\s,]*")
 
 
@@ -41,14 +38,14 @@ class Completion:
 def parse_json(text: str) -> Any:
     """The value of a JSON text, or None if it is not one."""
     try:
-        return _DECODER.decode(text)
+        return DECODER.decode(text)
     except (ValueError, RecursionError):
         return None
 
 
 def to_answer(completion: Completion, extractor: str) -> Answer:
     """Everything of an answer but its `raw`."""
-    attempts = completion.calls or list(_json_in(completion.content))
+    attempts = completion.calls or _attempts_in(completion.content, completion.truncated)
     lists = [None if completion.discarded else _items(attempt, completion.truncated) for attempt in attempts]
     items = [item for found in lists for item in found or ()]
     proposals = [proposal for item in items if (proposal := _proposal(item, extractor))]
@@ -66,28 +63,30 @@ def to_answer(completion: Completion, extractor: str) -> Answer:
     return answer
 
 
-def _json_in(content: str) -> Iterator[Any]:
-    """Content that is JSON, or each fenced block of it. JSON that prose merely mentions is not an answer."""
-    content = _THINKING.sub("", content).strip()
-    if content.startswith("{") or isinstance(parse_json(content), list):
-        yield content
-        return
-    position = 0
-    while opening := _WRAPPED.search(content, position):
-        try:
-            value, position = _DECODER.raw_decode(content, opening.end())
-        except (ValueError, RecursionError):
-            yield content[opening.end() :]
-            return
-        yield value
+def _attempts_in(content: str, truncated: bool) -> list[Any]:
+    """Calls add up. Other answers must agree, as nothing says which of two the model meant."""
+    attempts = [_attempt(source) for source in json_in(content, truncated)]
+    if all(map(_is_call, attempts)):
+        return attempts
+    first, *others = (_items(attempt, truncated) for attempt in attempts)
+    return attempts[:1] if all(other == first for other in others) else [None]
+
+
+def _attempt(source: str) -> Any:
+    value = parse_json(source)
+    return {"proposals": value} if isinstance(value, list) else value or source
+
+
+def _is_call(value: Any) -> bool:
+    """A server that does not recognise its model's tool call passes it on as content."""
+    return isinstance(value, dict) and value.get("name") == TOOL_NAME
 
 
 def _items(attempt: Any, truncated: bool) -> list[Any] | None:
     arguments = _parsed(attempt)
     if arguments is None and truncated and isinstance(attempt, str):
         return _whole_items(attempt)
-    # A server that does not recognise its model's tool call passes it on as content.
-    if isinstance(arguments, dict) and arguments.get("name") == TOOL_NAME:
+    if _is_call(arguments):
         arguments = _parsed(arguments.get("arguments", arguments.get("parameters")))
     items = _parsed(arguments.get("proposals")) if isinstance(arguments, dict) else None
     return items if isinstance(items, list) else None
@@ -103,7 +102,7 @@ def _whole_items(text: str) -> list[Any]:
     gap = _LIST_START.search(text)
     with suppress(ValueError, RecursionError):
         while gap and (gap := _GAP.match(text, gap.end())):
-            item, end = _DECODER.raw_decode(text, gap.end())
+            item, end = DECODER.raw_decode(text, gap.end())
             items.append(item)
             gap = _GAP.match(text, end)
     return items
