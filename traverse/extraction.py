@@ -15,7 +15,7 @@ from traverse.brief import Brief
 from traverse.dispatch import Outcome, call_provider, check_capabilities, limits_for
 from traverse.errors import InvalidJob
 from traverse.guard import Call, ChunkState, Finish, Limits, Stop, decide
-from traverse.identity import carries_credential, is_identity, is_reference
+from traverse.identity import carries_credential, is_identity
 from traverse.notices import Code, Notice
 from traverse.prepare.content import check_options, prepare
 from traverse.prepare.documents import ImageTextExtractor, PdfTextExtractor
@@ -25,7 +25,7 @@ from traverse.result import Result
 from traverse.schema import Field, check_hashable, check_usable
 from traverse.task import check_task
 from traverse.utf16 import Units
-from traverse.values import is_number, is_uint
+from traverse.values import is_number, is_text, is_uint
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
 _UNEXPECTED = "unexpected", "unexpected-extraction-failure"
@@ -67,7 +67,8 @@ def extract(
     """Ask the provider for the schema's fields, and ground each value that it proposes in the prepared content.
 
     A failure of the provider, the content or a setting is reported in the result. `InvalidJob` is raised, before any
-    work, only if no envelope could be written: the provider's name is no identity, or a reference holds a credential.
+    work, only if no envelope could be written: the provider's name is no identity, `source_ref` is not text, or a
+    reference holds a credential.
     """
     _check_names(provider, source_ref, source_snapshot_ref)
     run = {
@@ -152,8 +153,12 @@ def extract(
 def _check_names(provider: Provider, source_ref: str, snapshot_ref: str | None) -> None:
     if not is_identity(getattr(provider, "name", None)):
         raise InvalidJob("the provider's name must be an identity, such as acme:v1: ASCII, with no spaces and no key")
-    if not is_reference(source_ref):
-        raise InvalidJob("source_ref must be text without a credential: remove any user, password or token from it")
+    if not isinstance(source_ref, str):
+        raise InvalidJob(f"source_ref must be a str, not {type(source_ref).__name__}: convert it with str()")
+    if not is_text(source_ref):
+        raise InvalidJob("source_ref must be well-formed Unicode text that is not empty")
+    if carries_credential(source_ref):
+        raise InvalidJob("source_ref holds a credential: remove any user, password or token from it")
     if isinstance(snapshot_ref, str) and carries_credential(snapshot_ref):
         raise InvalidJob("source_snapshot_ref holds a credential: remove any user, password or token from it")
 

@@ -38,6 +38,8 @@ def create_task(draft: Mapping[str, Any], target_schema: Sequence[Field]) -> dic
 def check_task(task: Any, target_schema: Sequence[Field]) -> None:
     """Raise `InvalidJob` unless this is a finished task for this schema, unchanged since its digests were made."""
     _check_content(task, target_schema)
+    if "targetSchema" not in task:
+        raise InvalidJob("the task is only a draft: finish it with create_task(draft, target_schema)")
     _check_same_schema(task, target_schema)
     for number, example in enumerate(task.get("examples", ()), 1):
         if example.get("digest") != _example_digest(example):

@@ -176,6 +176,20 @@ def test_a_bad_setting_is_a_failed_result_that_cost_nothing(options, code, cause
     assert not provider.requests
 
 
+@pytest.mark.parametrize(("ref", "cause"), [(Path("a.txt"), "must be a str, not .*Path"), ("", "not empty")])
+def test_a_source_ref_that_is_not_text_is_refused_as_such(ref, cause):
+    with pytest.raises(traverse.InvalidJob, match=cause):
+        run(TEXT, provider=Replies(HERON), source_ref=ref)
+
+
+def test_a_draft_task_is_told_from_one_for_another_schema():
+    draft = {"version": "1", "guidance": "Fees are in dollars."}
+    foreign = traverse.create_task(draft, [{"path": "other", "type": "string"}])
+
+    assert "finish it with create_task" in run(TEXT, provider=Replies(HERON), task_spec=draft).error
+    assert "another targetSchema" in run(TEXT, provider=Replies(HERON), task_spec=foreign).error
+
+
 @pytest.mark.parametrize("option", ["source_ref", "source_snapshot_ref"])
 def test_a_credential_is_refused_before_any_call_and_not_repeated(option):
     provider = Replies(HERON)
