@@ -27,12 +27,16 @@ def text_of(html, **options):
         ("<dl><dt>Weight<dd>900 g</dl>", "Weight\n900 g"),
         ("<ol start=4><li>One<ul><li>Inner</ul><li>Two</ol>", "4. One\n  - Inner\n5. Two"),
         ("<ol reversed><li>Silver<li>Gold</ol>", "2. Silver\n1. Gold"),
+        ("<ol><li value=7>Hat<li>Cap<li value=x>Fez</ol>", "7. Hat\n8. Cap\n9. Fez"),
+        ("Was <del>$9<div>$8</div><ul><li><s>$7</s></ul>$6</del> $5", "Was ~~$9~~\n~~$8~~\n\n- ~~$7~~\n\n~~$6~~ $5"),
+        ("<label><input type=radio checked>Yes</label><label><input type=radio>No</label>", "[x] Yes [ ] No"),
+        ("<div><input type=checkbox id=menu></div>Cap", "Cap"),
+        ("<select><option>S<option selected>M</select><select><option value='' selected>Pick", "S M (selected) Pick"),
         ("<blockquote>Well made.</blockquote>", "> Well made."),
         ("<pre><div>a  b</div><div>c</div>d<br>e</pre>", "```\na  b\nc\nd\ne\n```"),
         ("<input value='12 Quay St'><input type=password value=hunter2>", "12 Quay St"),
         ("<p>Fee\u200e \u200b5\x07\ud83d", "Fee 5\ufffd"),
         ("<?xml version='1.0'?><html><head><script src='a.js'/></head><body>Open</body></html>", "Open"),
-        ("\ufeff<frameset><frame src=a.html></frameset>", ""),
     ],
 )
 def test_markup_becomes_text_that_is_easy_to_quote(html, expected):
@@ -49,6 +53,17 @@ def test_markup_becomes_text_that_is_easy_to_quote(html, expected):
         ("Rooms<span>12</span>", "Rooms 12"),
         ("<span>5</span>Reviews", "5 Reviews"),
         ("10<sup>3</sup> m<sup>2</sup> H<sub>2</sub>O", "10^3 m2 H2O"),
+        ("10<sup>-6</sup> in 2024.<sup>3</sup> $19.<sup>99</sup>", "10^-6 in 2024.^3 $19.99"),
+        ("<span>$1,2</span><span>50.00</span>", "$1,250.00"),
+        ("<span>1</span><span>.25</span><span>0,00 €</span>", "1.250,00 €"),
+        ("<span>$19.9</span><span>9</span>", "$19.99"),
+        ("<span lang=EN>No. 20</span><span lang=EN style='letter-spacing:.1pt'>24</span>", "No. 2024"),
+        ("<span>4,5</span><span>12 votes</span>", "4,5 12 votes"),
+        ("<span>€4,50</span><span>1 left</span>", "€4,50 1 left"),
+        ("<span>$1,250</span><span>50.00</span>", "$1,250 50.00"),
+        ("<span>$9</span><span>$</span><span>5</span>", "$9 $5"),
+        ("<span lang=en style=font-size:2em>19</span><span lang=en>99</span>", "19 99"),
+        ("<span lang=en>19</span><span lang=en style=margin-left:1em>99</span>", "19 99"),
         ("<button>yes</button><button>no</button>", "yes no"),
         ("<a href=#a>one</a><a href=#b>two</a>", "one two"),
         ("<mark>978</mark>0316", "9780316"),
@@ -76,6 +91,36 @@ def test_separate_values_do_not_fuse_and_whole_ones_do_not_split(html, expected)
 )
 def test_links_and_images_are_absolute_and_carry_no_payload(html, expected):
     assert text_of(html) == expected
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ("<div role=img aria-label='4.5 out of 5 stars'><i title='1 star'></i></div>", "4.5 out of 5 stars"),
+        ("<a href=#reviews><span aria-label='4 stars'>★★★★</span></a>", "★★★★ 4 stars"),
+        ("<span aria-label='Note : 4,5'></span>", "Note : 4,5"),
+        ("<li><svg><title>Not included</title></svg>SSO", "- Not included SSO"),
+        ("<img src=a.png alt='3 stars'><img src=b.png alt='Cap 3'>", "3 stars"),
+        (
+            "<table><tr><td>SSO<td><i aria-label=Nein></i><td><svg><title>Ja</title></svg><td><input type=checkbox>",
+            "| SSO | Nein | Ja | [ ] |",
+        ),
+        ("<table><tr><td><svg aria-label=truck></svg>Post<td>1<td><a href=/e><i title=Edit></i>", "| Post | 1 |  |"),
+        ("<svg><title>ic_search_24</title></svg><button aria-label='5 stars'></button>", ""),
+        ("<div aria-label='Slide 2'></div><div role=group aria-label='1 / 5'></div>", ""),
+        ("<span aria-label='5 stars'>Five stars</span><i hidden aria-label='1 star'></i>", "Five stars"),
+    ],
+)
+def test_a_label_is_kept_where_it_is_the_value(html, expected):
+    assert text_of(html, links=False) == expected
+
+
+@pytest.mark.parametrize("html", ["\ufeff<frameset><frame src=a.html></frameset>", "<iframe src=a.html></iframe>"])
+def test_a_page_of_frames_says_where_its_text_is(html):
+    prepared = prepare(html, "html")
+
+    assert prepared.text == ""
+    assert ["only frames" in notice.message for notice in prepared.notices] == [True]
 
 
 def test_links_do_not_inherit_a_password():
@@ -161,6 +206,18 @@ def test_all_that_is_pruned_is_reported_in_one_warning():
         "<p>Loading</p><div hidden id=S:0>Wanted</div>",
         "<body style='display:none'>Wanted",
         "<div style='visibility:hidden'><h1>Wanted</h1></div>",
+        "<p>Intro<div x-show=open style='display: none;'>Wanted</div>",
+        "<p data-tab=specs>Specs<div id=specs hidden>Wanted</div>",
+        "<p>Intro<div data-tab-content=2 hidden>Wanted</div>",
+        "<div class=product-tabs><div>Intro</div><div hidden>Wanted</div></div>",
+        "<table><tr><td>Intro<tr hidden><td>Wanted</table><p><button>Show all</button>",
+        "<div class=review>Intro</div><div class=review hidden>Wanted</div><p><a href=#>3 more</a>",
+        "<p>Intro <span hidden>Wanted</span> <button class=show-more>Mehr</button>",
+        "<nav><a href=/1><h3>Wanted</h3></a><a href=/1>19,99 €</a></nav>",
+        "<p>A page with a card<div><h2>Post</h2><footer><ul><li><a href=/u>Wanted</a></ul></footer></div><p>"
+        + "Text " * 9,
+        "<div class=card><h2>Post</h2><footer><ul><li><a href=/u>Wanted</a></ul></footer></div>",
+        "<div>A<footer><ul><li><a href=/u>Wanted</a></ul></footer></div><footer>Shop</footer>",
         "<p>Intro<p style='border:none;overflow:hidden'>Wanted",
     ],
 )
@@ -169,6 +226,22 @@ def test_text_that_may_hold_a_value_is_not_pruned(html):
 
     assert "Wanted" in prepared.text
     assert prepared.notices == []
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<nav><a href=/>Unwanted</a><a href=/g>Gifts under $50</a><a href=/c>Cap $5</a><a>A</a><a>B</a></nav>",
+        "<p>Cap $5 <span hidden>Unwanted</span></p><button>Show all</button>",
+        "<ul><li>Cap $5<li hidden>Unwanted</ul><button>Buy</button>",
+        "<div id=page><p>Cap $5</p><div><footer><ul><li><a href=/t>Unwanted</a></ul></footer></div></div>",
+    ],
+)
+def test_what_stands_near_content_is_still_pruned(html):
+    text = text_of(html)
+
+    assert "Cap $5" in text
+    assert "Unwanted" not in text
 
 
 @pytest.mark.parametrize(
@@ -210,5 +283,5 @@ def test_the_version_changes_with_the_output():
     digest = hashlib.sha256("\0".join(map(prepared_text, CASES)).encode()).hexdigest()[:16]
     revision, *libraries = prepare("", "html").version.split("+")
 
-    assert (revision, digest) == ("traverse-html-1", "6a643b7141c7797b")
+    assert (revision, digest) == ("traverse-html-2", "6a643b7141c7797b")
     assert [library.partition("@")[0] for library in libraries] == ["selectolax", "markdownify", "ada-url"]

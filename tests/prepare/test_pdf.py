@@ -54,11 +54,50 @@ def test_offsets_count_utf16_units_and_keep_empty_pages_apart():
         ("Smith-\nJones", "Smith-Jones"),
         ("well-known or well-\nknown", "well-known or well-known"),
         ("state-of-the-\nart", "state-of-the-art"),
+        ("to jean-\nluc@exam-\nple.com now", "to jean-luc@exam-ple.com\nnow"),
+        ("see /annual-\nreport", "see /annual-report"),
+        ("https://a.example/2024-\nreport", "https://a.example/2024-report"),
+        ("input/out-\nput", "input/output"),
         ("pages 10-\n12", "pages 10-\n12"),
     ],
 )
 def test_text_is_plain(drawn, read):
     assert extract(pdf(drawn))["text"] == read
+
+
+@pytest.mark.parametrize("turn", [UPRIGHT[0], UPRIGHT[90]])
+@pytest.mark.parametrize(
+    ("before", "small", "rise", "after", "read"),
+    [
+        ("$1,250", "2", 4, " net", "$1,250^2 net"),
+        ("$19", "99", 3, "", "$19^99"),
+        ("$19.", "99", 3, "", "$19.99"),
+        ("in 2024.", "3", 4, "", "in 2024.^3"),
+        ("10", "-6", 4, "", "10^-6"),
+        ("10", "2", 2, "-500", "10^2-500"),
+        ("101", "2", -2, "", "101 2"),
+        ("45 m", "2", 4, "", "45 m2"),
+        ("12", "50", 0, "", "1250"),
+    ],
+)
+def test_raised_digits_do_not_join_their_number(turn, before, small, rise, after, read):
+    drawn = f"BT {turn} 300 400 Tm /R 10 Tf ({before}) Tj /R 7 Tf {rise} Ts ({small}) Tj /R 10 Tf 0 Ts ({after}) Tj ET"
+
+    assert extract(build(Sheet([drawn])))["text"] == read
+
+
+def test_a_slanted_number_stays_whole():
+    assert extract(build(Sheet([Text("1,250.00", turn="0.9 0.4 -0.4 0.9")])))["text"] == "1,250.00"
+
+
+def test_a_scan_with_only_a_stamp_for_text_is_named():
+    scan = IMAGE.replace("200 0 0 200 72 400", "560 0 0 740 20 40")
+    stamp = Text("Scanned with a phone", y=20)
+
+    result = extract(build(Sheet([scan, stamp]), Sheet([scan, *lines(f"{LEFT}\n" * 3)]), Sheet([IMAGE, stamp])))
+
+    [warning] = result["warnings"]
+    assert "page 1 has little text besides an image" in warning.message
 
 
 def test_characters_without_a_meaning_are_marked_and_reported():

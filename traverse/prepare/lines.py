@@ -10,6 +10,16 @@ _INVISIBLE = re.compile(
 )
 _ODD_SPACE = re.compile(r"[^\S \t\n]")
 _PRICE = re.compile(r"[$€£¥₹]\d")
+_ENDS_IN_PRICE = re.compile(r"[$€£¥₹][\d.,]+$")
+_EXPONENT = re.compile(r"[-−+]?\d")
+_FOOTNOTE = re.compile(r"\d[.,]\0\d(?!\d)")
+# A number that the mark cuts where none can end. `4,5` and `12` may be a rating and a count, so that is not one.
+_CUT_NUMBER = re.compile(
+    r"(?<![\d.,])\d{1,3}(?:,\d{3})*,(?:\d\0\d\d|\d\d\0\d)(?:,\d{3}|\.\d\d)(?!\d)"
+    r"|(?:[$£]\d{1,3}|\d,\d{3}),\d\0\d\d(?!\d)|\d,\d{3},\d\d\0\d(?!\d)"
+    r"|(?<![\d.,])\d{1,3}(?:\.\d{3})*\.(?:\d\0\d\d|\d\d\0\d)(?:\.\d{3}|,\d\d)(?!\d)"
+    r"|[$£€][\d,]+\.\d\0\d(?![\d.,]?\d)"
+)
 _CAPITALISED = re.compile("[A-Z][a-z]{2}")
 _WORD = re.compile("[A-Za-z][a-z]{3}")
 
@@ -60,13 +70,26 @@ def _unmarked(line: Line) -> str:
     return tidy(line.text)
 
 
+def needs_caret(left: str, raised: str) -> bool:
+    """Whether raised text would read as more of the number before it. The cents of `$19.` and `99` rightly do."""
+    if left[-1].isdigit():
+        return _EXPONENT.match(raised) is not None
+    return _FOOTNOTE.match(f"{left[-2:]}\0{raised[:2]}") is not None
+
+
+def is_cut_number(left: str, right: str) -> bool:
+    return _CUT_NUMBER.search(f"{left[-24:]}\0{right[:8]}") is not None
+
+
 def separator(left: str, right: str, seam: int) -> str:
     """What to put between pieces of text that touch across a tag, so that two values do not read as one."""
     last, first = left[-1], right[0]
     siblings = seam & OPENED and seam & CLOSED
+    if seam & RAISED and needs_caret(left, right):
+        return "^"
     if last.isdigit():
-        if first.isdigit() and seam & RAISED:
-            return "^"
+        if first in "$€£¥₹" and _ENDS_IN_PRICE.search(left[-24:]):
+            return " "
         if (first.isdigit() and (siblings or seam & DISTINCT)) or _PRICE.match(right):
             return " "
         if seam & DISTINCT and _CAPITALISED.match(right):

@@ -6,16 +6,16 @@ a mark in the middle of a phrase is what a model leaves out when it quotes.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from itertools import count
 from types import SimpleNamespace
 
 from ada_url import join_url
 from markdownify import ATX, MarkdownConverter
 from selectolax.lexbor import LexborNode
 
+from traverse.prepare.labels import is_wordless, states_a_value
 from traverse.prepare.limits import check_text_length
 from traverse.prepare.lines import BLANK_LINE, NEXT_LINE, Kind, Line, run_together, tidy, tidy_code
 from traverse.prepare.tables import Cell, Table
@@ -25,7 +25,7 @@ _Finish = Callable[[], None]
 _NO_PARENTS: frozenset[str] = frozenset()
 _MAX_URL_LENGTH = 2_048
 _NOT_A_PLACE = re.compile(r"#|data:|blob:|about:|javascript:|vbscript:", re.IGNORECASE)
-_UNSEEN_INPUTS = frozenset({"hidden", "password", "checkbox", "radio", "file", "image", "range", "color"})
+_UNSEEN_INPUTS = frozenset({"hidden", "password", "file", "image", "range", "color"})
 _NUMBER = re.compile(r"-?[0-9]{1,9}")
 
 
@@ -45,7 +45,8 @@ class Converter(MarkdownConverter):
         self._urls: dict[str, str] = {}
         self._tables: list[Table] = []
         self._rows: list[list[Cell]] = []
-        self._bullets: list[Iterator[int] | None] = []
+        # For each open list, the next number and the step; None for bullets.
+        self._bullets: list[tuple[int, int] | None] = []
         self._generated = 0
 
     def walk(self, root: LexborNode) -> Walk:
@@ -53,6 +54,7 @@ class Converter(MarkdownConverter):
             "a": self._link,
             "img": self._image,
             "input": self._input,
+            "option": self._option,
             "q": partial(self._inline, self.convert_q),
             "table": self._table,
             "tr": self._row,
@@ -66,7 +68,7 @@ class Converter(MarkdownConverter):
                 "li": self._item,
                 "blockquote": self._quote,
                 **dict.fromkeys(("ul", "ol", "menu"), self._list),
-                **dict.fromkeys(("del", "s", "strike"), partial(self._inline, self.convert_del)),
+                **dict.fromkeys(("del", "s", "strike"), self._struck),
                 **{f"h{level}": partial(self._heading, level) for level in range(1, 7)},
             }
         self._walk = Walk(handlers)
@@ -101,10 +103,7 @@ class Converter(MarkdownConverter):
 
         def finish() -> None:
             if len(lines) == first_line:
-                raw = "".join(pieces[first_piece:])
-                if text := tidy(raw):
-                    marked = convert(element, text, _NO_PARENTS)
-                    pieces[first_piece:] = [f"{' ' * raw[0].isspace()}{marked}{' ' * raw[-1].isspace()}"]
+                self._mark(convert, element, first_piece)
                 return
             # Text that came before the element has become a line of its own, or the start of one.
             for line in lines[first_line + bool(first_piece) : first_line + 2]:
@@ -115,6 +114,32 @@ class Converter(MarkdownConverter):
             if isinstance(element, dict):
                 pieces.append(f" <{element['href']}> ")
 
+        return finish
+
+    def _mark(self, convert: Callable[..., str], element: object, first_piece: int) -> None:
+        pieces = self._walk.pieces
+        raw = "".join(pieces[first_piece:])
+        if text := tidy(raw):
+            marked = convert(element, text, _NO_PARENTS)
+            pieces[first_piece:] = [f"{' ' * raw[0].isspace()}{marked}{' ' * raw[-1].isspace()}"]
+
+    def _struck(self, node: LexborNode) -> _Finish:
+        """Mark every line of the element: one without the mark would read as still true."""
+        walk = self._walk
+        if walk.on_line_end:
+            return _nothing
+        first_piece = len(walk.pieces)
+
+        def mark() -> None:
+            nonlocal first_piece
+            self._mark(self.convert_del, node, first_piece)
+            first_piece = 0
+
+        def finish() -> None:
+            mark()
+            walk.on_line_end = None
+
+        walk.on_line_end = mark
         return finish
 
     def _link(self, node: LexborNode) -> _Finish:
@@ -142,9 +167,13 @@ class Converter(MarkdownConverter):
     def _image(self, node: LexborNode) -> None:
         attributes = node.attributes
         # Spacers and tracking pixels say nothing, and their addresses change with every visit.
-        if not self._links or attributes.get("width") in ("0", "1") or attributes.get("height") in ("0", "1"):
+        if attributes.get("width") in ("0", "1") or attributes.get("height") in ("0", "1"):
             return
         alt = tidy(attributes.get("alt") or "")
+        if not self._links:
+            if states_a_value(alt):
+                self._walk.pieces.append(f" {alt} ")
+            return
         if not alt and (parent := node.parent) is not None and parent.tag == "noscript":
             return
         if source := self._url(attributes.get("data-src")) or self._url(attributes.get("src")):
@@ -155,8 +184,19 @@ class Converter(MarkdownConverter):
 
     def _input(self, node: LexborNode) -> None:
         attributes = node.attributes
-        if (attributes.get("type") or "").lower() not in _UNSEEN_INPUTS and (value := attributes.get("value")):
+        kind = (attributes.get("type") or "").lower()
+        if kind in ("checkbox", "radio"):
+            # An empty box with no words by it only drives a menu or a swatch.
+            if "checked" in attributes or self._rows or not is_wordless(node.parent or node):
+                self._walk.pieces.append(" [x] " if "checked" in attributes else " [ ] ")
+        elif kind not in _UNSEEN_INPUTS and (value := attributes.get("value")):
             self._walk.pieces.append(f" {value} ")
+
+    def _option(self, node: LexborNode) -> _Finish:
+        # One without a value is a prompt, such as "Choose a size".
+        if "selected" in node.attrs and node.attributes.get("value", "text") and node.first_child is not None:
+            return partial(self._walk.pieces.append, "(selected) ")
+        return _nothing
 
     def _code(self, _: LexborNode) -> _Finish:
         outside, self._walk.in_code = self._walk.in_code, True
@@ -208,14 +248,19 @@ class Converter(MarkdownConverter):
         if node.tag == "ol":
             start, step = node.attributes.get("start") or "", -1 if "reversed" in node.attrs else 1
             default = 1 if step > 0 else sum(child.tag == "li" for child in node.iter())
-            numbers = count(int(start) if _NUMBER.fullmatch(start) else default, step)
+            numbers = int(start) if _NUMBER.fullmatch(start) else default, step
         self._bullets.append(numbers)
         return partial(self._bullets.__delitem__, -1)
 
-    def _item(self, _: LexborNode) -> _Finish:
+    def _item(self, node: LexborNode) -> _Finish:
         lines, bullets = self._walk.lines, self._bullets
         first = len(lines)
-        bullet = f"{next(numbers)}." if bullets and (numbers := bullets[-1]) else "-"
+        bullet = "-"
+        if bullets and (numbers := bullets[-1]):
+            number, step = numbers
+            if _NUMBER.fullmatch(value := (node.attributes.get("value") or "").strip()):
+                number = int(value)
+            bullet, bullets[-1] = f"{number}.", (number + step, step)
 
         def finish() -> None:
             if len(lines) > first and (line := lines[first]).kind is Kind.TEXT:

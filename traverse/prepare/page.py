@@ -1,5 +1,6 @@
 """An HTML page to prepared text: parse once, read the scripts and the head, prune, convert."""
 
+import re
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
@@ -11,6 +12,7 @@ from traverse import utf16
 from traverse.notices import Code, Notice
 from traverse.prepare.chunks import block_chunks, cap
 from traverse.prepare.embedded import embedded_state, is_shell, shell_notice
+from traverse.prepare.labels import spell_out_labels
 from traverse.prepare.limits import MAX_TEXT_UNITS, check_text_length
 from traverse.prepare.lines import tidy
 from traverse.prepare.markdown import Converter
@@ -21,8 +23,10 @@ from traverse.prepare.tree import parse
 from traverse.prepare.walk import Walk
 
 # Raise this with any change that can alter the prepared text of some page.
-_REVISION = 1
+_REVISION = 2
 _PIECE = 4_096
+_FRAME = re.compile(r"<i?frame\s", re.IGNORECASE)
+_FRAMED = "the page has no text of its own, only frames; give the addresses of the framed pages as sources"
 
 
 @cache
@@ -47,6 +51,7 @@ class Page:
         self._head = head_lines(tree)
         json_ld = self.state["jsonLd"] if self.state else []
         self._tail = structured_lines(tree, json_ld) if options.structured_data else []
+        spell_out_labels(self._body)
         pruner.remove_unread()
         self._notices += pruner.notices()
 
@@ -73,6 +78,8 @@ class Page:
         notices = list(self._notices)
         if is_shell(self._html, text):
             notices.append(shell_notice(self.state is not None))
+        elif not walk.lines and _FRAME.search(self._html):
+            notices.append(Notice(Code.PREPARATION_WARNING, _FRAMED))
         shift = len(self._head)
         cards = [(a + shift, b + shift) for a, b in walk.cards()] if length > options.chunk_size else []
         chunks, capped = cap(block_chunks(text, lines, cards, options), options)

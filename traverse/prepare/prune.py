@@ -2,29 +2,26 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from traverse.errors import InvalidJob
 from traverse.notices import Code, Notice
+from traverse.prepare.hidden import hidden_for_good
 from traverse.prepare.prepared import PrepareOptions
+from traverse.prepare.tree import ancestors, look, neighbour, weight
 from traverse.prepare.walk import BLOCK_GAPS
 
 _NEVER_SHOWN = "title,template,iframe,noembed,noframes,datalist,rp,desc,metadata,annotation,annotation-xml"
-_MAYBE_HIDDEN = '[hidden],[style*="none" i],[style*="hidden" i]'
-_HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
-_CONTROL_ATTRIBUTES = ("aria-controls", "data-target", "data-bs-target", "popovertarget", "commandfor", "onclick")
-_CONTROLS = ",".join(f"[{name}]" for name in _CONTROL_ATTRIBUTES) + ',a[href^="#"],a[href^="javascript:"]'
-_ID = re.compile(r"[\w:.-]+")
-_PANEL = re.compile(r"faq|answer|accordion|collaps|expand|spoiler|read-?more|(?<![a-z])tabs?(?![a-z])", re.IGNORECASE)
 _NAVIGATION = "nav,[role=navigation],[role=menubar]"
-_FOOTER_LISTS = ":is(footer,[role=contentinfo]) ul:not(main *,article *)"
+_FOOTERS = ":is(footer,[role=contentinfo]):not(main *,article *,footer *,[role=contentinfo] *)"
+_CARD = re.compile(r"(?<![a-z])(?:card|post|entry|item|product|review|comment|quote)(?![a-z])", re.IGNORECASE)
 _CONSENT = "#onetrust-consent-sdk,#CybotCookiebotDialog,#cookie-law-info-bar,#cookie-notice,#cookie-banner,.cc-window"
 _BREADCRUMBS = '[class*="breadcrumb" i],[aria-label*="breadcrumb" i],[id*="breadcrumb" i]'
-_CONTENT_SIGNS = f'main,article,h1,address,a[href^="tel:"],a[href^="mailto:"],{_BREADCRUMBS}'
+_CONTENT_SIGNS = f'main,article,h1,address,a[href^="tel:"],a[href^="mailto:"],a[rel~=author],{_BREADCRUMBS}'
 _FIGURE = re.compile(r"\d{3}|\d[.,:]\d")
-_MAX_HIDDEN_WRAPPERS = 8
+# "Gifts under $50" is an entry of a menu.
+_PRICE = re.compile(r"(?<!under )(?<!over )(?:[$€£¥₹]|\b(?:usd|eur|gbp|chf)) ?\d|\d ?(?:[€£円]|(?:usd|eur|kr|zł)\b)")
 
 
 def check_selectors(selectors: tuple[str, ...]) -> None:
@@ -47,14 +44,10 @@ class Pruner:
         self._settled: set[int] = set()
         # Elements that must stay themselves, though their other children may go.
         self._holders: set[int] = set()
-        kept = [node for selector in options.keep for node in tree.css(selector)]
-        for node in kept:
-            self._settle(node)
-        for holder in (*kept, body):
-            ancestor: LexborNode | None = holder
-            while ancestor is not None and ancestor.mem_id not in self._holders:
-                self._holders.add(ancestor.mem_id)
-                ancestor = ancestor.parent
+        for selector in options.keep:
+            for node in tree.css(selector):
+                self._keep(node)
+        self._hold(body)
         tree.strip_tags(["script", "style"])
 
     def remove_dropped(self) -> None:
@@ -67,13 +60,12 @@ class Pruner:
             node.decompose(recursive=False)
         if not self._prune:
             return
-        if hidden := [node for node in self._body.css(_MAYBE_HIDDEN) if _is_hidden(node)]:
-            revealed = _revealed_in(self._body)
-            for node in hidden:
-                if node.mem_id not in self._settled and not revealed(node):
-                    self._remove(node, "hidden text")
+        for node in hidden_for_good(self._body, self._settled):
+            self._remove(node, "hidden text")
         self._remove_menus(self._body.css(_NAVIGATION), "navigation")
-        self._remove_menus(self._body.css(_FOOTER_LISTS), "footer links")
+        for footer in _page_footers(self._body):
+            # Deeper lists stay: the columns of a large footer also name the company and its profiles.
+            self._remove_menus([child for child in footer.iter() if child.tag == "ul"], "footer links")
         for node in self._body.css(_CONSENT):
             self._remove(node, "cookie notices")
 
@@ -82,6 +74,15 @@ class Pruner:
             return []
         amounts = ", ".join(f"{length:,} characters of {what}" for what, length in removed.items())
         return [Notice(Code.NAVIGATION_PRUNED, f"pruned {amounts}; the options keep, drop and prune change that")]
+
+    def _keep(self, node: LexborNode) -> None:
+        self._settle(node)
+        self._hold(node)
+
+    def _hold(self, node: LexborNode | None) -> None:
+        while node is not None and node.mem_id not in self._holders:
+            self._holders.add(node.mem_id)
+            node = node.parent
 
     def _settle(self, node: LexborNode) -> None:
         if node.mem_id not in self._settled:
@@ -96,7 +97,7 @@ class Pruner:
             if node.mem_id in self._holders:
                 pending += node.iter(include_text=True)
                 continue
-            self._removed[what] += _weight(node)
+            self._removed[what] += weight(node)
             self._settle(node)
             # A block stays as an empty one, so that its neighbours do not fuse and a table keeps its columns.
             for gone in list(node.iter(include_text=True)) if node.tag in BLOCK_GAPS else [node]:
@@ -109,11 +110,43 @@ class Pruner:
             if node.mem_id not in seen:
                 seen.update(part.mem_id for part in node.css("nav,ul,[role]"))
                 if _is_menu(node):
-                    self._remove(node, what)
+                    self._remove_menu(node, what)
+
+    def _remove_menu(self, menu: LexborNode, what: str) -> None:
+        """Links with prices are product cards. Where they are many, the rest of the menu describes them."""
+        if prices := _prices(menu):
+            links = menu.css("a:not(a *)")
+            if 4 * prices >= len(links):
+                return
+            for link in filter(_prices, links):
+                self._keep(link)
+        self._remove(menu, what)
 
 
-def _weight(node: LexborNode) -> int:
-    return len("".join(node.text().split()))
+def _prices(node: LexborNode) -> int:
+    return len(_PRICE.findall(" ".join(node.text(separator=" ").lower().split())))
+
+
+def _page_footers(body: LexborNode) -> list[LexborNode]:
+    """A card's footer holds its author and tags. Only the last can be the page's without being marked or placed so."""
+    footers = body.css(_FOOTERS)
+    return [
+        footer
+        for footer in footers
+        if footer.attrs.get("role") == "contentinfo"
+        or (footer.parent or body).tag == "body"
+        or (footer is footers[-1] and _ends_page(footer, body))
+    ]
+
+
+def _ends_page(footer: LexborNode, body: LexborNode) -> bool:
+    own = weight(footer)
+    owner = next((part for part in ancestors(footer, 6) if part.tag == "body" or weight(part) > own), body)
+    if owner.tag == "body":
+        return True
+    before = neighbour(owner, "prev")
+    repeated = before is not None and look(before) == look(owner) and before.css_first("footer") is not None
+    return not repeated and not _CARD.search(owner.attrs.get("class") or "") and 2 * weight(owner) > weight(body)
 
 
 def _is_menu(node: LexborNode) -> bool:
@@ -128,49 +161,5 @@ def _is_menu(node: LexborNode) -> bool:
             elif child.tag not in ("a", "button"):
                 pending.append(child)
     words = " ".join(loose).split()
-    allowed = 0 if node.tag == "ul" else max(40, _weight(node) // 4)
+    allowed = 0 if node.tag == "ul" else max(40, weight(node) // 4)
     return sum(map(len, words)) <= allowed and not _FIGURE.search(" ".join(words))
-
-
-def _is_hidden(node: LexborNode) -> bool:
-    attributes = node.attributes
-    if "hidden" in attributes:
-        return attributes["hidden"] != "until-found"
-    return bool(_HIDING_STYLE.search(attributes.get("style") or ""))
-
-
-def _revealed_in(body: LexborNode) -> Callable[[LexborNode], bool]:
-    """A test for hidden elements that a click, or the page's own start-up, will show."""
-    targets: set[str] = set()
-    for control in body.css(_CONTROLS):
-        attributes = control.attributes
-        for name in (*_CONTROL_ATTRIBUTES, "href"):
-            if value := attributes.get(name):
-                targets.update(_ID.findall(value))
-    page_weight = _weight(body)
-    wrappers = 0
-
-    def revealed(node: LexborNode) -> bool:
-        nonlocal wrappers
-        attributes = node.attributes
-        name = attributes.get("id") or ""
-        # React streams the late parts of a page as hidden elements named `S:0`, `S:1`, ...
-        if name in targets or name.startswith("S:") or attributes.get("role") == "tabpanel" or node.tag == "body":
-            return True
-        if _PANEL.search(f"{name} {attributes.get('class') or ''}") or _follows_toggle(node):
-            return True
-        if wrappers < _MAX_HIDDEN_WRAPPERS and (weight := _weight(node)) >= 0.8 * page_weight:
-            wrappers += 1
-            return weight >= min(500, page_weight) or node.css_first("main,h1") is not None
-        return False
-
-    return revealed
-
-
-def _follows_toggle(node: LexborNode) -> bool:
-    previous = node.prev
-    while previous is not None and not previous.is_element_node:
-        previous = previous.prev
-    return previous is not None and any(
-        part.is_element_node and "aria-expanded" in part.attrs for part in (previous, *previous.iter())
-    )

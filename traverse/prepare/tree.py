@@ -1,8 +1,10 @@
-"""HTML to a tree, as a browser would build it."""
+"""HTML to a tree, as a browser would build it, and ways to look around in it."""
 
 import re
+from collections.abc import Iterator
+from typing import Literal
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from traverse.prepare.markup import check_markup
 from traverse.prepare.metadata import well_formed
@@ -36,3 +38,26 @@ def _open_shadow_roots(tree: LexborHTMLParser) -> None:
             pending += fragment.css(_SHADOW_ROOT)
             for child in list(fragment.iter(include_text=True)):
                 template.insert_before(child, move=True)
+
+
+def ancestors(node: LexborNode, levels: int) -> Iterator[LexborNode]:
+    """The nearest only, so that a deep page costs no more than a flat one."""
+    for _ in range(levels):
+        if (parent := node.parent) is None or not parent.is_element_node:
+            return
+        yield (node := parent)
+
+
+def neighbour(node: LexborNode, side: Literal["prev", "next"]) -> LexborNode | None:
+    found: LexborNode | None = getattr(node, side)
+    while found is not None and not found.is_element_node:
+        found = getattr(found, side)
+    return found
+
+
+def look(node: LexborNode) -> tuple[str | None, frozenset[str]]:
+    return node.tag, frozenset((node.attributes.get("class") or "").split())
+
+
+def weight(node: LexborNode) -> int:
+    return len("".join(node.text().split()))

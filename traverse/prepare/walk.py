@@ -1,11 +1,24 @@
 """One pass over a parsed page that turns its text into lines. A loop, not recursion, so depth costs nothing."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 
 from selectolax.lexbor import LexborNode
 
-from traverse.prepare.lines import BLANK_LINE, CLOSED, DISTINCT, NEXT_LINE, OPENED, RAISED, Line, separator, tidy
+from traverse.prepare.lines import (
+    BLANK_LINE,
+    CLOSED,
+    DISTINCT,
+    NEXT_LINE,
+    OPENED,
+    RAISED,
+    Line,
+    is_cut_number,
+    separator,
+    tidy,
+)
+from traverse.prepare.tree import look
 
 # Called where an element starts. What it returns is called where the element ends; None skips the element's content.
 Handler = Callable[[LexborNode], Callable[[], None] | None]
@@ -20,6 +33,9 @@ BLOCK_GAPS = {
 }
 _STRESS = frozenset({"b", "strong", "i", "em", "u", "mark", "font", "wbr", "-comment"})
 _SPACED = frozenset({"button", "label", "select", "option", "optgroup", "textarea", "rt", "svg", "text"})
+_RUN_STYLE = re.compile(r"font-family|mso-|letter-spacing")
+_SET_APART = re.compile(r"display|margin|padding|float|position|width|vertical-align:(?!baseline)")
+_FONT_SIZE = re.compile(r"font-size:[^;]*")
 # Each level of list, quote or table may rewrite the lines inside it, so the deepest are left as plain text.
 _MAX_FORMATTED_DEPTH = 64
 
@@ -34,9 +50,13 @@ class Walk:
         self.gap = BLANK_LINE
         # In code, tags only colour the text.
         self.in_code = False
+        # Called before the pieces become a line.
+        self.on_line_end: Callable[[], None] | None = None
         self._handlers = handlers
 
     def end_line(self, gap: str) -> None:
+        if self.on_line_end:
+            self.on_line_end()
         if self.pieces:
             text = tidy("".join(self.pieces))
             self.pieces.clear()
@@ -69,7 +89,9 @@ class Walk:
             elif (text := node.text_content) is not None:
                 if pieces and text:
                     if seam and not (text[0] == " " or pieces[-1][-1] == " " or self.in_code):
-                        text = separator(pieces[-1], text, seam) + text
+                        between = separator(pieces[-1], text, seam)
+                        if between != " " or not (is_cut_number("".join(pieces[-4:]), text) or _continues_run(node)):
+                            text = between + text
                     pieces.append(text)
                 elif text and not text.isspace():
                     pieces.append(text)
@@ -108,11 +130,24 @@ class Walk:
             if (parent := node.parent) is None:
                 continue
             if parent.mem_id not in families:
-                families[parent.mem_id] = Counter(map(_look, parent.iter()))
-            if node.tag == "tr" or families[parent.mem_id][_look(node)] >= 3:
+                families[parent.mem_id] = Counter(map(look, parent.iter()))
+            if node.tag == "tr" or families[parent.mem_id][look(node)] >= 3:
                 ranges.append((first, min(last, len(self.lines))))
         return ranges
 
 
-def _look(node: LexborNode) -> tuple[str | None, frozenset[str]]:
-    return node.tag, frozenset((node.attributes.get("class") or "").split())
+def _continues_run(text: LexborNode) -> bool:
+    """Word processors cut text into spans anywhere. Two that are set alike, with no class, show as one."""
+    span = text.parent
+    if span is None or text.prev is not None or (setting := _run_setting(span)) is None:
+        return False
+    return span.prev is not None and _run_setting(span.prev) == setting
+
+
+def _run_setting(node: LexborNode) -> list[str] | None:
+    if node.tag != "span" or not (attributes := node.attributes).keys() <= {"lang", "xml:lang", "dir", "style"}:
+        return None
+    style, language = (attributes.get("style") or "").lower().replace(" ", ""), attributes.get("lang") or ""
+    if not (language or _RUN_STYLE.search(style)) or _SET_APART.search(style):
+        return None
+    return [language, *_FONT_SIZE.findall(style)]

@@ -14,9 +14,12 @@ from traverse.prepare.prepared import PreparationFailed
 
 MAX_PAGES = 10_000
 _MAX_NAMED_PAGES = 20
+# The most characters that a scanner's stamp, a page number and a running head come to.
+_MAX_STAMP = 200
 
 _DAMAGED = "the PDF is damaged, or is not a PDF"
 _IMAGE_ONLY = "images but no text, as a scan has; run OCR on the PDF to read them"
+_STAMPED = "little text besides an image of the whole page, as a scan has; run OCR on the PDF to read the image"
 _UNMAPPED = "characters that their font does not name; each stands as U+FFFD"
 _REFUSALS = {
     raw.FPDF_ERR_PASSWORD: "the PDF is encrypted and needs a password; supply a decrypted copy",
@@ -29,7 +32,7 @@ _LOCK = threading.Lock()
 
 class PdfiumExtractor:
     # Raise the number with any change that can alter the text or the layout.
-    version: str = f"traverse-pdf-1+pypdfium2@{pdfium.PYPDFIUM_INFO}"
+    version: str = f"traverse-pdf-2+pypdfium2@{pdfium.PYPDFIUM_INFO}"
 
     def extract(self, data: bytes, /) -> PdfText:
         """Raises PreparationFailed for a PDF that is encrypted, damaged, without text or over a limit."""
@@ -51,7 +54,7 @@ def _read(document: pdfium.PdfDocument) -> PdfText:
     if document.get_formtype() != raw.FORMTYPE_NONE:
         document.init_forms()
     writer = Writer()
-    failed, image_only, unmapped = [], [], []
+    failed, image_only, stamped, unmapped = [], [], [], []
     for number in range(1, len(document) + 1):
         writer.start_page()
         try:
@@ -59,6 +62,8 @@ def _read(document: pdfium.PdfDocument) -> PdfText:
                 phrases = read_phrases(page)
                 if not phrases and any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])):
                     image_only.append(number)
+                elif sum(len(p.text) for upright in phrases.values() for p in upright) <= _MAX_STAMP and _is_scan(page):
+                    stamped.append(number)
                 writer.fill_page(from_pdf(*page.get_bbox()), page.get_rotation(), phrases)
         except pdfium.PdfiumError:
             failed.append(number)
@@ -69,13 +74,28 @@ def _read(document: pdfium.PdfDocument) -> PdfText:
     text = writer.text()
     if not text.replace(UNREADABLE, "").strip():
         raise PreparationFailed(_why_empty(bool(failed) or not writer.offsets, bool(image_only)))
-    faults = [(failed, "damage, and could not be read"), (image_only, _IMAGE_ONLY), (unmapped, _UNMAPPED)]
+    faults = [
+        (failed, "damage, and could not be read"),
+        (image_only, _IMAGE_ONLY),
+        (stamped, _STAMPED),
+        (unmapped, _UNMAPPED),
+    ]
     return {
         "text": text,
         "pageOffsets": writer.offsets,
         "layout": writer.layout,
         "warnings": [Notice(Code.PREPARATION_WARNING, f"{_have(pages)} {what}") for pages, what in faults if pages],
     }
+
+
+def _is_scan(page: pdfium.PdfPage) -> bool:
+    """Whether images cover half the page. A scan may come in strips, or in a form that a stamping tool made."""
+    covered = 0.0
+    for part in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_FORM], max_depth=1):
+        if part.type == raw.FPDF_PAGEOBJ_IMAGE or any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE], form=part)):
+            left, bottom, right, top = part.get_bounds()
+            covered += (right - left) * (top - bottom)
+    return bool(covered > page.get_width() * page.get_height() / 2)
 
 
 def _why_empty(damaged: bool, images: bool) -> str:

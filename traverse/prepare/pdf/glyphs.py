@@ -5,13 +5,15 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from traverse.prepare.limits import check_text_length
+from traverse.prepare.lines import needs_caret
 from traverse.prepare.pdf.geometry import CELL_GAP, Box, Phrase
 
 # What pdfium puts for a hyphen at the end of a line.
@@ -20,6 +22,9 @@ UNREADABLE = "\ufffd"
 
 _SPACES = "\t\n\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
 _WORD = re.compile(f"[^{_SPACES}\x02]+\x02?|\x02")
+_FIGURE = re.compile(r"\d[\d.,+−-]*\d")
+# In ems: a smaller step off the baseline is no superscript or subscript.
+_MIN_RISE = 0.12
 _BOLD = re.compile(rb"bold|black|demi|cmbx|sfbx", re.IGNORECASE)
 _PLAIN = {
     **dict.fromkeys([0, 1, *range(3, 0x20), *range(0x7F, 0xA0), 0xFFFE, 0xFFFF], UNREADABLE),
@@ -58,6 +63,7 @@ class _Glyphs:
         self._page = text_page.raw
         self._count = text_page.count_chars()
         self._rect = raw.FS_RECTF()
+        self._matrix, self._x, self._y = raw.FS_MATRIX(), ctypes.c_double(), ctypes.c_double()
         self._font = ctypes.create_string_buffer(256)
 
     def phrases(self) -> Iterator[tuple[int, Phrase]]:
@@ -69,7 +75,7 @@ class _Glyphs:
             first = at
             turns, baseline, size = self._setting(words[at][0])
             left, top, right, bottom = last = self._box(*words[at], turns)
-            parts = [text[slice(*words[at])]]
+            parts = [self._word(text, *words[at], size)]
             at += 1
             while at < len(words) and text[words[at - 1][1] - 1] != LINE_HYPHEN:
                 box = self._box(*words[at], turns)
@@ -77,14 +83,45 @@ class _Glyphs:
                 gap = last.left - box.right if backwards else box.left - last.right
                 if not (-size / 2 < gap < CELL_GAP * size and box.top < baseline - size / 4 < box.bottom):
                     break
-                word = text[slice(*words[at])]
-                # pdfium can take a change of font before punctuation for a space.
-                parts.append(word if word[0] in ",.;:)" and gap < size / 8 else f" {word}")
+                word = self._word(text, *words[at], size)
+                # pdfium can take a change of font for a space, and a superscript for a new line.
+                if gap >= size / 8:
+                    parts.append(" ")
+                elif needs_caret(parts[-1], word) and self._rises((words[at - 1][1] - 1, words[at][0]))[0] > size / 8:
+                    parts.append("^")
+                elif word[0] not in ",.;:)":
+                    parts.append(" ")
+                parts.append(word)
                 left, right, last = min(left, box.left), max(right, box.right), box
                 top, bottom = min(top, box.top), max(bottom, box.bottom)
                 at += 1
             bold = self._is_bold(words[first][0]) and self._is_bold(words[at - 1][0])
             yield turns, Phrase("".join(parts), Box(left, top, right, bottom), baseline, size, bold)
+
+    def _word(self, text: str, start: int, end: int, size: float) -> str:
+        """The word, with digits that leave the baseline set apart from their number as they are in HTML."""
+        parts: list[str] = []
+        least = _MIN_RISE * size
+        for figure in _FIGURE.finditer(text, start, end):
+            for index, rise in enumerate(self._rises(range(*figure.span())), figure.start() + 1):
+                if rise > least and needs_caret(text[max(figure.start(), index - 2) : index], text[index : index + 2]):
+                    parts += text[start:index], "^"
+                    start = index
+                elif rise < -least and text[index - 1 : index + 1].isdigit():
+                    parts += text[start:index], " "
+                    start = index
+        return "".join(parts) + text[start:end]
+
+    def _rises(self, indexes: Sequence[int]) -> list[float]:
+        """How far each character stands above the one before, whichever way the line runs."""
+        x, y, matrix = self._x, self._y, self._matrix
+        raw.FPDFText_GetMatrix(self._page, indexes[0], matrix)
+        along, across, heights = matrix.a, matrix.b, []
+        scale = math.hypot(along, across) or 1
+        for index in indexes:
+            raw.FPDFText_GetCharOrigin(self._page, index, x, y)
+            heights.append((y.value * along - x.value * across) / scale)
+        return [after - before for before, after in pairwise(heights)]
 
     def _text(self) -> str:
         """One character for each of pdfium's, so that an index finds its box."""
@@ -107,7 +144,7 @@ class _Glyphs:
 
     def _setting(self, index: int) -> tuple[int, float, float]:
         """A character's quarter turns, baseline and size."""
-        matrix, x, y = raw.FS_MATRIX(), ctypes.c_double(), ctypes.c_double()
+        x, y, matrix = self._x, self._y, self._matrix
         raw.FPDFText_GetMatrix(self._page, index, matrix)
         raw.FPDFText_GetCharOrigin(self._page, index, x, y)
         angle = math.atan2(matrix.b, matrix.a)

@@ -18,6 +18,9 @@ _CELL_BREAK = " | "
 _WIDE_GAP = 2.5
 _WORD = re.compile(r"\w+(?:-\w+)*")
 _BROKEN_WORD = re.compile(rf"(?<![\w-])([\w-]+){LINE_HYPHEN}\s((?:\w+{LINE_HYPHEN}\s)*\w+)([^\s{LINE_HYPHEN}]* ?)")
+_BROKEN_TOKEN = re.compile(rf"(?<!\S)(?:\S*\w(?:{LINE_HYPHEN}\s|-\n))+\S+ ?")
+# An email address, a URL, a path, a host or a file's name.
+_ADDRESS = re.compile(r"@|://|^[(<\"'“]?[~.]*/\w|\w\w\.[a-z]{2,}")
 
 
 class Writer:
@@ -90,6 +93,8 @@ class Writer:
 
     def _mend(self, text: str) -> str:
         """Put a word that a line's end broke back together, on the first of its lines."""
+        if LINE_HYPHEN in text or "-\n" in text:
+            text = _BROKEN_TOKEN.sub(_rejoin_address, text)
         return _BROKEN_WORD.sub(self._rejoin, text).replace(LINE_HYPHEN, "-") if LINE_HYPHEN in text else text
 
     def _rejoin(self, match: re.Match[str]) -> str:
@@ -118,6 +123,12 @@ class Writer:
         self._parts.append(text)
         self._length += utf16.length(text)
         check_text_length(self._length)
+
+
+def _rejoin_address(match: re.Match[str]) -> str:
+    """An address breaks at a hyphen of its own, which must stay."""
+    whole = "".join(match[0].replace(LINE_HYPHEN, "-").split())
+    return whole + "\n" * match[0].endswith(" ") if _ADDRESS.search(whole) else match[0]
 
 
 def _line_text(line: Line) -> str:
