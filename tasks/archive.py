@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from hashlib import sha256
 from typing import Any, TypeVar
 
@@ -23,10 +24,20 @@ _CACHE_BYTES = 32 * 1024 * 1024
 _CACHE_SECONDS = 120
 # What the cache spends on an entry besides its bytes, which for a tiny page is most of it.
 _ENTRY_BYTES = 500
+# How far the store's clock may be behind the ledger's.
+_CLOCK_SLACK_MS = 900_000
 
 
 class Damaged(TraverseError):
     """A blob that should be there is missing, or is not what was written."""
+
+
+@contextmanager
+def _decoding(key: str) -> Iterator[None]:
+    try:
+        yield
+    except (msgspec.DecodeError, ValueError) as error:
+        raise Damaged(f"{key} in the store is damaged: restore it from a backup") from error
 
 
 class Latest(Stored):
@@ -54,6 +65,9 @@ class Archive:
     def put_latest(self, url: str, latest: Latest) -> None:
         self.blobs.put(keys.latest_snapshot(url), msgspec.json.encode(latest))
 
+    def forget_latest(self, url: str) -> None:
+        self.blobs.delete([keys.latest_snapshot(url)])
+
     def latest(self, url: str) -> Latest | None:
         try:
             return tables.decode(self.blobs.get(keys.latest_snapshot(url)), Latest)
@@ -75,7 +89,8 @@ class Archive:
         self.blobs.put(keys.artifact(artifact["ref"]), msgspec.json.encode(artifact, order="sorted"))
 
     def artifact(self, ref: str) -> dict[str, Any] | None:
-        return tables.decode(self.blobs.get(keys.artifact(ref)), dict[str, Any])
+        with _decoding(keys.artifact(ref)):
+            return tables.decode(self.blobs.get(keys.artifact(ref)), dict[str, Any])
 
     def put_answer(self, request_key: str, outcome: Outcome, run_id: str) -> None:
         self.blobs.put(keys.answer(request_key), json.dumps({"run": run_id, "outcome": outcome.to_json()}).encode())
@@ -87,6 +102,12 @@ class Archive:
         except ValueError:
             return None
         return Outcome.from_json(stored["outcome"]) if only_from in (None, stored["run"]) else None
+
+    def paid_for_by(self, run: Run) -> Iterator[Outcome]:
+        """The stored answers that a run's own calls gave. This lists every answer in the store."""
+        since = run.created_at - _CLOCK_SLACK_MS
+        names = (item.key.rpartition("/")[2] for item in self.blobs.list(keys.ANSWERS) if item.modified_ms >= since)
+        return filter(None, (self.answer(name, run.id) for name in names))
 
     def put_envelopes(self, run_id: str, envelopes: Sequence[str]) -> str:
         """Stores them as one pack, since every request to a bucket costs money. Returns the pack's name."""
@@ -102,14 +123,19 @@ class Archive:
         self.blobs.put(keys.run(run.id), msgspec.json.encode(run))
 
     def run(self, run_id: str) -> Run | None:
-        return tables.decode(self.blobs.get(keys.run(run_id)), Run)
+        with _decoding(keys.run(run_id)):
+            run = tables.decode(self.blobs.get(keys.run(run_id)), Run)
+            if run and run.id != run_id:
+                raise ValueError("the record of another run")
+        return run
 
     def put_checkpoint(self, run: Run) -> None:
         """Kept apart from the run's record, which a coordinator that lags must never overwrite."""
         self.blobs.put(keys.checkpoint(run.id), msgspec.json.encode(run))
 
     def checkpoint(self, run: Run) -> Run:
-        saved = tables.decode(self.blobs.get(keys.checkpoint(run.id)), Run)
+        with _decoding(keys.checkpoint(run.id)):
+            saved = tables.decode(self.blobs.get(keys.checkpoint(run.id)), Run)
         return saved if saved and saved.listing.id == run.listing.id else run
 
     def run_ids(self) -> list[str]:
@@ -120,7 +146,8 @@ class Archive:
         return [item.key.rpartition("/")[2] for item in self.blobs.list(keys.series(name))]
 
     def job(self, run_id: str) -> Job:
-        return Job.model_validate(json.loads(self.whole(keys.job(run_id))))
+        with _decoding(keys.job(run_id)):
+            return Job.model_validate(json.loads(self.whole(keys.job(run_id))))
 
     def lines(self, key: str, kind: type[T]) -> Iterator[T]:
         try:

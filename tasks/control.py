@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from itertools import islice
 
 import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict, astuple, replace
 
 from storage import keys
 from storage.ledger import Change, Ledger, expect, put, rank
@@ -16,8 +16,8 @@ from tasks import fairness, manifest, tables, upkeep
 from tasks.archive import Archive
 from tasks.job import Job
 from tasks.presence import Fleet
-from tasks.records import Halt, Motion, Page
-from tasks.runs import Caps, Listing, Row, Run, RunStop, Totals, remark
+from tasks.records import Halt, Motion, Page, Stage
+from tasks.runs import Caps, Listing, Row, Run, RunStop, Spend, Totals, remark
 from tasks.sources import Sources
 from traverse.dispatch import check_capabilities, limits_for
 from traverse.errors import InvalidJob, Misconfigured
@@ -52,11 +52,13 @@ def check_provider(stores: Stores, job: Job, environ: Mapping[str, str]) -> tupl
     extract = job.extract
     try:
         provider = build_provider(job.provider, environ)
-    except Misconfigured:
-        # Whoever submits need not hold the key, so long as a worker does.
-        keyed = any(job.provider.type in beat.providers for beat in Fleet(stores.ledger).workers.values())
-        if not (keyed and is_built_in(job.provider.type)):
+    except Misconfigured as error:
+        if not is_built_in(job.provider.type):
             raise
+        # Whoever submits need not hold the key, so long as a worker that makes calls does.
+        callers = [beat for beat in Fleet(stores.ledger).workers.values() if Stage.CALL in beat.stages]
+        if not any(job.provider.type in beat.providers for beat in callers):
+            raise Misconfigured(f"{error}; no running worker of the call stage has the key either") from error
         return job.provider.type, Limits(extract.max_provider_calls, extract.max_total_tokens, extract.concurrency)
     if lacking := check_capabilities(provider, job.task is not None):
         raise InvalidJob(f"the provider {job.provider.type!r} cannot run this job: {lacking}")
@@ -193,6 +195,8 @@ def _resume(stores: Stores, run_id: str, caps: Caps, environ: Mapping[str, str])
     if run.finished_at is not None:
         pages = map(_page_of, manifest.rows_in_order(stores.ledger, stores.archive, run))
         run.listing = _write_listing(stores, run_id, os.urandom(4).hex(), pages)
+    else:
+        run.spend = _recounted(stores.archive, run, job)
     run = replace(
         run, finished_at=None, stop=None, stop_detail=None, manifest_parts=0, totals=Totals(run.listing.pages)
     )
@@ -200,6 +204,14 @@ def _resume(stores: Stores, run_id: str, caps: Caps, environ: Mapping[str, str])
     stores.archive.put_checkpoint(run)
     stores.ledger.commit(enter(stores, run))
     return run
+
+
+def _recounted(archive: Archive, run: Run, job: Job) -> Spend:
+    """The ledger took the run's latest spend with it, but every answer that was paid for is in the bucket."""
+    # A template's answers are stored like a model's, but took no tokens.
+    paid = (each for each in archive.paid_for_by(run) if each.tokens or not job.learns)
+    found = sum((job.spend(1, each.tokens - each.output_tokens, each.output_tokens) for each in paid), Spend())
+    return Spend(*map(max, astuple(found), astuple(run.spend)))
 
 
 def _page_of(row: Row) -> Page:
