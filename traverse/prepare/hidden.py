@@ -13,7 +13,7 @@ _MAYBE_HIDDEN = '[hidden],[style*="none" i],[style*="hidden" i]'
 _HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
 _CONTROL_ATTRIBUTES = (
     *("aria-controls", "data-target", "data-bs-target", "popovertarget", "commandfor", "onclick"),
-    *("data-tab", "data-tab-target", "data-panel", "data-toggle"),
+    *("data-tab", "data-tab-target"),
 )
 _CONTROLS = ",".join(f"[{name}]" for name in _CONTROL_ATTRIBUTES) + ',a[href^="#"],a[href^="javascript:"]'
 _BUTTONS = 'button,[role=button],[onclick],a:not([href]),a[href^="#"],a[href^="javascript:"]'

@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborNode
 from traverse.prepare.lines import tidy
 from traverse.prepare.tree import ancestors
 
-_LABELLED = "[aria-label],svg>title,i[title],span[title]"
+_LABELLED = "[aria-label],title,i[title],span[title]"
 _PICTURE_ROLES = (None, "img", "meter", "cell", "gridcell")
 _CONTROLS = frozenset({"button", "input", "select", "textarea", "label", "iframe", "img"})
 _VERDICT = re.compile(
@@ -29,8 +29,8 @@ def spell_out_labels(body: LexborNode) -> None:
     """Put each label that is a value into its element, as text."""
     spoken: set[int] = set()
     for node in body.css(_LABELLED):
-        if node.tag == "title":
-            label, node = node.text(), node.parent or node
+        if node.tag == "title" and (drawing := node.parent) is not None and drawing.tag == "svg":
+            label, node = node.text(), drawing
         else:
             label = node.attrs.get("aria-label") or node.attrs.get("title") or ""
         if 0 < len(label := tidy(label)) <= _MAX_LABEL and node.mem_id not in spoken and _is_value(node, label):

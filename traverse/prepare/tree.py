@@ -56,7 +56,7 @@ def neighbour(node: LexborNode, side: Literal["prev", "next"]) -> LexborNode | N
 
 
 def look(node: LexborNode) -> tuple[str | None, frozenset[str]]:
-    return node.tag, frozenset((node.attributes.get("class") or "").split())
+    return node.tag, frozenset((node.attrs.get("class") or "").split()) if node.is_element_node else frozenset()
 
 
 def weight(node: LexborNode) -> int:
