@@ -2,16 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import NamedTuple
 
-from tasks.grouping import with_chunks
-from traverse import canonical
+from tasks.grouping import Claim, Placed, Proposal, place
 
-Proposal = dict[str, Any]
 # A field's path and a value as canonical JSON.
 _Fact = tuple[str, str]
 _Item = dict[_Fact, Proposal]
+# In a shorter list, the values of any field may all differ by chance.
+_TELLING_LENGTH = 4
 
 
 class Difference(NamedTuple):
@@ -20,24 +22,82 @@ class Difference(NamedTuple):
     after: Proposal | None
 
 
+@dataclass
+class _Piece:
+    """An item as the page's records have it, which a chunk's edge may have cut from the rest of it."""
+
+    facts: _Item = field(default_factory=dict)
+    claims: set[Claim] = field(default_factory=set)
+    chunks: set[int] = field(default_factory=set)
+    indexed: bool = False
+
+    def add(self, placed: Placed) -> None:
+        self.facts.setdefault(placed.claim[:2], placed.proposal)
+        self.claims.add(placed.claim)
+        self.chunks.add(placed.chunk)
+        self.indexed |= "pathIndices" in placed.proposal
+
+
 class Values:
     """A page's proposals: those outside any list, and the items of each list."""
 
     def __init__(self, proposals: list[Proposal], per_chunk: list[int]) -> None:
-        self.single: _Item = {}
-        items: dict[str, dict[object, _Item]] = defaultdict(dict)
-        for place, (chunk, proposal) in enumerate(with_chunks(proposals, per_chunk)):
-            path, indices = proposal["fieldPath"], proposal.get("pathIndices")
-            name, is_listed, _ = path.rpartition("[]")
-            item = items[name].setdefault((chunk, *indices) if indices else place, {}) if is_listed else self.single
-            item.setdefault((path, canonical.dumps(proposal["candidateValue"])), proposal)
-        self.lists = {name: list(found.values()) for name, found in items.items()}
+        single = _Piece()
+        lists: dict[str, dict[tuple[int, ...], _Piece]] = defaultdict(lambda: defaultdict(_Piece))
+        for each in sorted(place(proposals, per_chunk), key=attrgetter("numbers")):
+            (lists[each.claim[0].rpartition("[]")[0]][each.numbers] if each.numbers else single).add(each)
+        self.single = single.facts
+        self.lists = {name: _runs(list(pieces.values())) for name, pieces in lists.items()}
 
 
 def differences(old: Values, new: Values) -> Iterator[Difference]:
     yield from _within(old.single, new.single)
     for name in old.lists | new.lists:
-        yield from _of_list(old.lists.get(name, []), new.lists.get(name, []))
+        was, now = old.lists.get(name, []), new.lists.get(name, [])
+        yield from _of_list(_mended(was, now), _mended(now, was))
+
+
+def _runs(pieces: list[_Piece]) -> list[list[_Item]]:
+    """The pieces that may be one item: they agree and share an excerpt, or complete each other at a chunk's edge."""
+    runs: list[list[_Piece]] = []
+    holders: dict[Claim, list[_Piece]] = {}
+    run: list[_Piece] = []
+    for piece in pieces:
+        sharing = (holders[claim] for claim in sorted(piece.claims & holders.keys()))
+        found = next((each for each in sharing if all(_agree(other, piece) for other in each)), None)
+        if not found and run and all(_completes(other, piece) for other in run):
+            found = run
+        run = found or []
+        if not found:
+            runs.append(run)
+        run.append(piece)
+        holders.update(dict.fromkeys(piece.claims, run))
+    return [[piece.facts for piece in run] for run in runs]
+
+
+def _agree(one: _Piece, other: _Piece) -> bool:
+    common = _paths(one.facts) & _paths(other.facts)
+    return not one.chunks & other.chunks and not any(path in common for path, _ in one.facts.keys() ^ other.facts)
+
+
+def _completes(first: _Piece, second: _Piece) -> bool:
+    is_across_edge = first.indexed and second.indexed and max(first.chunks) < min(second.chunks)
+    return is_across_edge and not _paths(first.facts) & _paths(second.facts)
+
+
+def _mended(runs: list[list[_Item]], others: list[list[_Item]]) -> list[_Item]:
+    """Pieces are compared as one item, unless the other run shows each to be an item of its own."""
+    whole = {frozenset(run[0]) for run in others if len(run) == 1}
+    items = []
+    for run in runs:
+        joined = {fact: proposal for piece in run for fact, proposal in piece.items()}
+        are_apart = frozenset(joined) not in whole and all(frozenset(piece) in whole for piece in run)
+        items += run if are_apart else [joined]
+    return items
+
+
+def _paths(item: _Item) -> set[str]:
+    return {path for path, _ in item}
 
 
 def _within(old: _Item, new: _Item) -> Iterator[Difference]:
@@ -54,18 +114,6 @@ def _of_list(old: list[_Item], new: list[_Item]) -> Iterator[Difference]:
     gone, come = _unmatched(old, new), _unmatched(new, old)
     pairs = [(gone.pop(a), come.pop(b)) for a, b in _same_things(old, new, gone, come)]
     pairs += [*((item, {}) for item in gone.values()), *(({}, item) for item in come.values())]
-
-    # A chunk's edge can cut an item in two, and its values then only seem to leave one item for another.
-    whole = max(len({path for path, _ in item}) for item in old + new)
-    loose = [(a, b) for a, b in pairs if any(0 < len({path for path, _ in item}) < whole for item in (a, b))]
-    moved = Counter(fact for a, b in loose for fact in a if fact not in b)
-    moved &= Counter(fact for a, b in loose for fact in b if fact not in a)
-    budgets = moved.copy(), moved
-    for pair in loose:
-        for item, other, budget in zip(pair, pair[::-1], budgets, strict=True):
-            for fact in [fact for fact in item if fact not in other and budget[fact]]:
-                budget[fact] -= 1
-                del item[fact]
     for before, after in pairs:
         yield from _within(before, after)
 
@@ -74,27 +122,33 @@ def _unmatched(items: list[_Item], others: list[_Item]) -> dict[int, _Item]:
     """The items that have no exact twin, by their place in the list."""
     twins = Counter(frozenset(item) for item in others)
     left = {}
-    for place, item in enumerate(items):
+    for position, item in enumerate(items):
         twins[frozenset(item)] -= 1
         if twins[frozenset(item)] < 0:
-            left[place] = dict(item)
+            left[position] = item
     return left
 
 
 def _same_things(
     old: list[_Item], new: list[_Item], gone: dict[int, _Item], come: dict[int, _Item]
 ) -> list[tuple[int, int]]:
-    """Which changed items describe the same thing: those that share a value that no other item has, such as a name."""
+    """Which changed items describe the same thing: those that alone have some name, or that are mostly alike."""
     counts = [Counter(fact for item in items for fact in item) for items in (old, new)]
     owners = {fact: b for b, item in come.items() for fact in item if counts[0][fact] == counts[1][fact] == 1}
-    likeness: Counter[tuple[int, int]] = Counter()
+    shared: dict[tuple[int, int], set[str]] = defaultdict(set)
     for a, item in gone.items():
         for fact in item.keys() & owners.keys():
-            # Two things have the same price far more often than the same name.
-            likeness[a, owners[fact]] += 2 if item[fact]["valueType"] == "string" else 1
-    likely = sorted((pair for pair in likeness if likeness[pair] > 1), key=lambda pair: (-likeness[pair], pair))
-    if len(old) == len(new):
-        likely += [(a, a) for a in gone if a in come and (len(gone[a]) == len(come[a]) == 1 or likeness[a, a])]
+            shared[a, owners[fact]].add(fact[0])
+    in_place = {(a, a) for a in gone.keys() & come.keys() if len(old) == len(new)}
+    names = _naming_fields(old, new)
+    ranks = {}
+    for a, b in shared.keys() | in_place:
+        size, own = max(len(gone[a]), len(come[b])), shared[a, b]
+        likeness = len(gone[a].keys() & come[b].keys()) / size
+        # Two things have the same price far more often than the same name, so a price needs its place to agree too.
+        if own & names or likeness > 0.5 or ((a, b) in in_place and (size == 1 or (own and likeness == 0.5))):
+            ranks[a, b] = (-len(own & names), -likeness, a, b)
+    likely = sorted(ranks, key=ranks.__getitem__)
     pairs: dict[int, int] = {}
     taken = set()
     for a, b in likely:
@@ -102,3 +156,12 @@ def _same_things(
             pairs[a] = b
             taken.add(b)
     return sorted(pairs.items())
+
+
+def _naming_fields(old: list[_Item], new: list[_Item]) -> set[str]:
+    """The field that best tells items apart, text before numbers, and any text that differs throughout a long list."""
+    distinct = [{fact: each for item in items for fact, each in item.items()} for items in (old, new)]
+    variety = Counter(path for facts in distinct for path, _ in facts)
+    texts = {path for facts in distinct for (path, _), each in facts.items() if each["valueType"] == "string"}
+    best = max(variety, key=lambda path: variety[path] * (2 if path in texts else 1))
+    return {best, *(path for path in texts if variety[path] >= len(old) + len(new) >= 2 * _TELLING_LENGTH)}

@@ -18,12 +18,17 @@ def next_time(cron: str, timezone: str, after_ms: int) -> int:
     from cronsim import CronSim, CronSimError  # Most jobs have no schedule.
 
     try:
-        after = datetime.fromtimestamp(after_ms // 1000, ZoneInfo(timezone))
+        # A minute early, since the minute that has begun may have seconds to come.
+        after = datetime.fromtimestamp(after_ms // 1000 - 60, ZoneInfo(timezone))
     except (KeyError, ValueError, OSError):
         raise ValueError(f"{timezone!r} is not a time zone: write one like Europe/Berlin or UTC") from None
     try:
-        # In the hour that is repeated, the library can name a time in that hour's first pass.
-        times = (int(each.timestamp()) * 1000 for each in CronSim(_SHORTHANDS.get(cron.strip(), cron), after))
+        fields = _SHORTHANDS.get(cron.strip(), cron).split()
+        seconds = sorted(CronSim(" ".join(fields), after).seconds)
+        # The library minds a change of the clocks only for five fields, so the seconds are added here.
+        minutes = CronSim(" ".join(fields[-5:]), after)
+        times = ((int(minute.timestamp()) + second) * 1000 for minute in minutes for second in seconds)
+        # In the hour that is repeated, the library can also name a time in that hour's first pass.
         return next(time for time in times if time > after_ms)
     except CronSimError as error:
         raise ValueError(f'cron is not valid ({str(error).lower()}): write it like "0 3 * * *"') from None

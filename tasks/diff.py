@@ -1,89 +1,102 @@
 """What changed between two runs. A value is called added or removed only if the run that lacks it looked."""
 
-import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from functools import lru_cache, partial
+from functools import cache
+from itertools import islice
 from typing import Any
 
-import msgspec
-
-from tasks import control, manifest, tables
-from tasks.changes import Proposal, Values, differences
+from tasks import control, tables
+from tasks.changes import differences
 from tasks.control import Stores
-from tasks.runs import Row, Run, Status
+from tasks.grouping import Proposal
+from tasks.runs import Row, Run
+from tasks.sight import Sight
 from traverse.errors import InvalidJob
 
-_GONE = ("http-404", "http-410")
-_GAPS = {"max-pages", "links-unread", "sitemap-unread"}
+# How many runs back a page's last reading is looked for.
+_LOOK_BACK = 10
 
 
 def last_two(stores: Stores, name: str) -> tuple[Run, Run]:
-    run_ids = stores.archive.series(name)
-    new = _latest_finished(stores, run_ids)
-    old = new and before(stores, new)
-    if not (old and new):
+    runs = list(islice(_finished(stores, stores.archive.series(name)), 2))
+    if len(runs) < 2:
         raise InvalidJob(f"{name!r} does not have two finished runs to compare: `traverse status` lists the runs")
-    return old, new
+    return runs[1], runs[0]
 
 
 def before(stores: Stores, run: Run) -> Run | None:
     """The finished run that comes before this one in its series."""
-    return _latest_finished(stores, [run_id for run_id in stores.archive.series(run.name) if run_id < run.id])
+    return next(earlier(stores, run), None)
 
 
-def _latest_finished(stores: Stores, run_ids: list[str]) -> Run | None:
-    return next((run for run_id in reversed(run_ids) if (run := control.find(stores, run_id)[0]).finished_at), None)
+def earlier(stores: Stores, run: Run) -> Iterator[Run]:
+    """The last few finished runs before this one in its series, newest first."""
+    return islice(_finished(stores, [each for each in stores.archive.series(run.name) if each < run.id]), _LOOK_BACK)
 
 
-def diff(stores: Stores, old_run: Run, new_run: Run) -> Iterator[dict[str, Any]]:
-    """The runs are joined on disk, and only pages whose values differ are read."""
+def _finished(stores: Stores, run_ids: list[str]) -> Iterator[Run]:
+    return (run for run_id in reversed(run_ids) if (run := control.find(stores, run_id)[0]).finished_at)
+
+
+def diff(stores: Stores, old_run: Run, new_run: Run, further_back: Sequence[Run] = ()) -> Iterator[dict[str, Any]]:
+    """A page that the old run did not read is compared with the first run of `further_back` that did.
+
+    The runs are joined on disk, and only pages whose values differ are read.
+    """
+    old_runs = [old_run, *further_back]
     with closing(sqlite3.connect("", check_same_thread=False)) as scratch:
-        old, new = _Side(stores, old_run, scratch, "old"), _Side(stores, new_run, scratch, "new")
-        for query in (
-            "SELECT old.row, new.row FROM new LEFT JOIN old USING (url) ORDER BY new.n",
-            "SELECT row, NULL FROM old WHERE url NOT IN (SELECT url FROM new) ORDER BY n",
-        ):
-            for stored in scratch.execute(query):
-                yield from _of_page(old, new, *(tables.decode(row, Row) for row in stored))
+        new = Sight(stores, new_run, scratch, "new")
+
+        @cache
+        def old(back: int) -> Sight:
+            return Sight(stores, old_runs[back], scratch, f"old{back}")
+
+        def of_page(row: Row, new_row: Row | None) -> Iterator[dict[str, Any]]:
+            readers = (back for back in range(len(old_runs)) if old(back).looked(old(back).row(row.url), row, new))
+            back = next(readers, 0) if further_back else 0
+            for line in _of_page(old(back), new, old(back).row(row.url), new_row):
+                yield line | {"previousId": old_runs[back].id} if back else line
+
+        for (stored,) in scratch.execute("SELECT row FROM new ORDER BY n"):
+            if row := tables.decode(stored, Row):
+                yield from of_page(row, row)
+        absent = "url NOT IN (SELECT url FROM new)"
+        for back in range(len(old_runs)):
+            for (stored,) in scratch.execute(f"SELECT row FROM {old(back).table} WHERE {absent} ORDER BY n"):
+                if row := tables.decode(stored, Row):
+                    yield from of_page(row, None)
+            if back + 1 == len(old_runs) or old(back).reach(new) == float("inf"):
+                break
+            absent += f" AND url NOT IN (SELECT url FROM {old(back).table})"
 
 
-class _Side:
-    def __init__(self, stores: Stores, run: Run, scratch: sqlite3.Connection, table: str) -> None:
-        job = stores.archive.job(run.id)
-        self.paths = {field["path"] for field in job.target_schema}
-        self._pack = lru_cache(32)(partial(stores.archive.envelopes, run.id))
-        # Down to this depth, a URL that the run does not have is one that no page linked to.
-        self._thorough_to = -1 if run.stop or not run.finished_at or _GAPS & run.notes.keys() else float("inf")
-        scratch.execute(f"CREATE TABLE {table} (url TEXT PRIMARY KEY, n, row)")
-        for row in manifest.rows(stores.ledger, stores.archive, run):
-            if job.crawl and row.status is Status.FAILED and not row.snapshot and row.reason not in _GONE:
-                self._thorough_to = min(self._thorough_to, row.depth)
-            scratch.execute(f"REPLACE INTO {table} VALUES (?, ?, ?)", (row.url, row.n, msgspec.json.encode(row)))
-
-    def values(self, row: Row | None) -> Values:
-        if not (row and row.extracted):
-            return Values([], [])
-        envelope = json.loads(self._pack(row.extracted.pack)[row.extracted.line])
-        return Values(envelope["result"]["proposals"], row.extracted.per_chunk)
-
-    def looked(self, row: Row | None, depth: int) -> bool:
-        return row.status is Status.SUCCESS or row.reason in _GONE if row else depth <= self._thorough_to
-
-
-def _of_page(old: _Side, new: _Side, old_row: Row | None, new_row: Row | None) -> Iterator[dict[str, Any]]:
-    row = new_row or old_row
-    assert row
+def _of_page(old: Sight, new: Sight, old_row: Row | None, new_row: Row | None) -> Iterator[dict[str, Any]]:
     digests = [each.extracted.values_digest if each and each.extracted else None for each in (old_row, new_row)]
     if digests[0] == digests[1]:
         return
-    old_looked, new_looked = old.looked(old_row, row.depth), new.looked(new_row, row.depth)
-    for path, was, now in differences(old.values(old_row), new.values(new_row)):
+    row = new_row or old_row
+    assert row
+    # A depth limit cuts nearly every crawl that has one, and a page that comes within it is news all the same.
+    old_looked = old.looked(old_row, row, new, within_depth=True)
+    new_looked = new.looked(new_row, row, old)
+    found = list(differences(old.values(old_row), new.values(new_row)))
+    gone, come = {_quoted(was) for _, was, _ in found if was}, {_quoted(now) for _, _, now in found if now}
+    for path, was, now in found:
         change = "changed" if was and now else "removed" if was else "added"
+        # An excerpt that another item has gained or lost is accounted for.
+        if was and not now and _quoted(was) not in come and new.overlooked(new_row, was):
+            change = "unknown"
+        if now and not was and _quoted(now) not in gone and old.overlooked(old_row, now):
+            change = "unknown"
         if (was and not (new_looked and path in new.paths)) or (not was and not (old_looked and path in old.paths)):
             change = "unknown"
         yield {"url": row.url, "fieldPath": path, "change": change, "before": _shown(was), "after": _shown(now)}
+
+
+def _quoted(proposal: Proposal) -> tuple[str, str]:
+    return proposal["fieldPath"], proposal["provenance"]["excerpt"]
 
 
 def _shown(proposal: Proposal | None) -> dict[str, Any] | None:

@@ -11,6 +11,8 @@ from tasks.runtime import Runtime
 
 E = TypeVar("E", bound=Claimable)
 
+_DUE_AT_ONCE = 1000
+
 
 class Errands(Generic[E]):
     """A ledger table, and an index of when each of its records is due."""
@@ -30,25 +32,18 @@ class Errands(Generic[E]):
     def set(self, key: str, errand: E | None, at: int | None = None) -> list[Change]:
         return [put(self.table, key, _encoded(errand)), rank(self.due, key, at)]
 
+    def due_now(self, ledger: Ledger) -> list["Held[E]"]:
+        now = ledger.now()
+        keys = [key for key, _ in ledger.scan(self.due, _DUE_AT_ONCE, now)]
+        return [
+            Held(self, ledger, key, errand, value)
+            for key, value in zip(keys, ledger.read(self.table, keys) if keys else (), strict=True)
+            if (errand := tables.decode(value, self._kind)) and errand.at <= now
+        ]
+
     def do_due(self, runtime: Runtime, work: Callable[[Runtime, "Held[E]"], None]) -> None:
-        """Under the worker's lease, so an errand may take any time, and passes on if its worker dies."""
-        ledger, presence = runtime.ledger, runtime.presence
-        for key, _ in ledger.scan(self.due, 100, ledger.now()):
-            (value,) = ledger.read(self.table, [key])
-            errand, now = tables.decode(value, self._kind), ledger.now()
-            if errand is None or errand.at > now or runtime.stopping.is_set():
-                continue
-            holder = tables.read_one(ledger, tables.WORKERS, errand.worker, Heartbeat) if errand.worker else None
-            if until := presence.held_until(errand, holder, now):
-                ledger.commit([expect(self.table, key, value), rank(self.due, key, until)])
-                continue
-            errand.worker, errand.claim, errand.claimed_at = presence.id, presence.new_claim(), now
-            claim, held = errand.claim, Held(self, ledger, key, errand, value)
-            try:
-                if held.save():
-                    work(runtime, held)
-            finally:
-                presence.let_go(claim)
+        for held in self.due_now(runtime.ledger):
+            held.do(runtime, work)
 
 
 class Held(Generic[E]):
@@ -57,6 +52,25 @@ class Held(Generic[E]):
     def __init__(self, errands: Errands[E], ledger: Ledger, key: str, errand: E, stored: str | None) -> None:
         self.errand = errand
         self._errands, self._ledger, self._key, self._stored = errands, ledger, key, stored
+
+    def do(self, runtime: Runtime, work: Callable[[Runtime, "Held[E]"], None]) -> None:
+        """Under the worker's lease, so an errand may take any time, and passes on if its worker dies."""
+        if runtime.stopping.is_set():
+            return
+        ledger, presence, errand, now = self._ledger, runtime.presence, self.errand, self._ledger.now()
+        holder = tables.read_one(ledger, tables.WORKERS, errand.worker, Heartbeat) if errand.worker else None
+        if until := presence.held_until(errand, holder, now):
+            ledger.commit(
+                [expect(self._errands.table, self._key, self._stored), rank(self._errands.due, self._key, until)]
+            )
+            return
+        claim = presence.new_claim()
+        errand.worker, errand.claim, errand.claimed_at = presence.id, claim, now
+        try:
+            if self.save():
+                work(runtime, self)
+        finally:
+            presence.let_go(claim)
 
     def save(self) -> bool:
         return self._write(self.errand, self._ledger.now() + 1000)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -14,7 +15,7 @@ from pydantic.alias_generators import to_camel
 
 from tasks import manifest
 from tasks.control import Stores
-from tasks.grouping import to_record
+from tasks.grouping import Placed, place, to_record
 from tasks.runs import MONEY_UNIT, Row, Run
 from traverse import canonical
 from traverse.fetch.snapshot import snapshot_ref
@@ -22,7 +23,12 @@ from traverse.fetch.snapshot import snapshot_ref
 _ROWS_AHEAD = 32
 _CSV_COLUMNS = (
     "url field value excerpt locator indices type schemaCheck valueInExcerpt tokenBoundary confidence extractor model "
-    "textRef"
+    "textRef item"
+)
+# A spreadsheet that splits on `;` or tabs does not see our quotes, so for it a cell also starts after those, and a row
+# after any line break. A list's dash before plain words can make no formula.
+_INNER_FORMULA = re.compile(
+    r"""(?<=[;\t\r\n]) (?=[" ]*[=＝] | "*[-+@＋－＠]) (?!(?<=\n)-[ ][^\W\d][\w .,:]*(?:\n|\Z))""", re.VERBOSE
 )
 
 
@@ -88,10 +94,12 @@ def _csv(stores: Stores, run: Run) -> Iterator[str]:
     yield "\ufeff" + _csv_lines([_CSV_COLUMNS.split()])
     for row, envelope in enveloped(stores, run):
         result = json.loads(envelope)["result"]
-        yield _csv_lines([_csv_row(row, result, proposal) for proposal in result["proposals"]])
+        assert row.extracted
+        yield _csv_lines([_csv_row(row, result, each) for each in place(result["proposals"], row.extracted.per_chunk)])
 
 
-def _csv_row(row: Row, result: dict[str, Any], proposal: dict[str, Any]) -> list[Any]:
+def _csv_row(row: Row, result: dict[str, Any], placed: Placed) -> list[Any]:
+    proposal = placed.proposal
     provenance, checks = proposal["provenance"], proposal["evidenceMatch"]
     return [
         row.url,
@@ -108,6 +116,7 @@ def _csv_row(row: Row, result: dict[str, Any], proposal: dict[str, Any]) -> list
         proposal["extractor"],
         proposal.get("producedBy", {}).get("model", ""),
         result["preparedArtifact"]["ref"],
+        placed.item,
     ]
 
 
@@ -118,10 +127,11 @@ def _csv_lines(rows: list[list[Any]]) -> str:
 
 
 def _cell(value: object) -> str:
-    """A leading apostrophe keeps a spreadsheet from running a page's text as a formula."""
+    """An apostrophe keeps a spreadsheet from running a page's text as a formula."""
     if not isinstance(value, str):
-        return canonical.dumps(value)
-    return f"'{value}" if value.startswith(("\t", "\r")) or value.lstrip().startswith(tuple("=+-@＝＋－＠")) else value
+        return _INNER_FORMULA.sub("'", canonical.dumps(value))
+    is_formula = value.startswith(("\t", "\r")) or value.lstrip().startswith(tuple("=+-@＝＋－＠"))
+    return "'" * is_formula + _INNER_FORMULA.sub("'", value)
 
 
 def json_line(value: object) -> str:

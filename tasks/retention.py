@@ -10,12 +10,13 @@ from itertools import islice
 
 from storage import keys
 from storage.blobs import Listed
-from tasks import control, manifest, schedules, tables, upkeep
+from tasks import control, diff, manifest, schedules, tables, upkeep
 from tasks.archive import Latest
 from tasks.control import Stores
 from tasks.outbox import OUTBOX
 from tasks.records import Page
-from tasks.runs import Row, Run
+from tasks.runs import Row, Run, Status
+from tasks.sight import GONE
 from traverse.fetch.snapshot import page_id
 
 _BATCH = 200
@@ -56,16 +57,22 @@ class _Sweep:
         stores = self._stores
         self._give_way()
         running = [motion.run for motion in control.running(stores)]
-        # A webhook that is still to be sent compares its run with the one before.
-        active = [*running, *(delivery.run for delivery in OUTBOX.all(stores.ledger))]
-        in_use = {run_id for run in active for run_id in (run.id, run.previous)}
+        # A webhook that is still to be sent compares its run with those before.
+        unsent = [delivery.run for delivery in OUTBOX.all(stores.ledger)]
+        in_use = {run_id for run in [*running, *unsent] for run_id in (run.id, run.previous)}
+        in_use |= {each.id for run in unsent for each in diff.earlier(stores, run)}
         kept, newer, oldest = [], Counter[str](), stores.ledger.now() - keep_ms
+        merits: set[tuple[str, str]] = set()
         for run, motion in control.newest_first(stores):
             newer[run.name] += motion is None
+            # The last runs of a series may be those of an outage.
+            last_to_have = {(run.name, merit) for merit in _merits(run) if keep_last} - merits
+            merits |= last_to_have
             if (
                 motion
                 or run.id in in_use
                 or newer[run.name] <= keep_last
+                or last_to_have
                 or (run.finished_at or run.created_at) > oldest
             ):
                 kept.append(run)
@@ -146,6 +153,15 @@ class _Sweep:
     def _give_way(self) -> None:
         if upkeep.anyone_writing(self._stores.ledger):
             raise _GiveWay("a run is about to start")
+
+
+def _merits(run: Run) -> Iterator[str]:
+    """Of a series that always loses some page, no run has the second."""
+    if run.finished_at and run.totals.ended.get(Status.SUCCESS):
+        yield "read something"
+        reasons = (name.partition("/") for name in run.totals.reasons)
+        if not run.stop and all(status == Status.SKIPPED or reason in GONE for status, _, reason in reasons):
+            yield "lost nothing"
 
 
 def _needs(row: Row) -> Iterator[str]:

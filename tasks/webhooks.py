@@ -2,7 +2,9 @@
 
 import hmac
 import json
+import threading
 from base64 import b64encode
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -28,10 +30,32 @@ _TIMEOUT_S = 15
 # With these pauses, the attempts span a day.
 _ATTEMPTS = 36
 _LONGEST_PAUSE_MS = 3_600_000
+_RECEIVERS_AT_ONCE = 64
+
+# The URLs to which this process is delivering.
+_busy: set[str] = set()
 
 
 def deliver_due(runtime: Runtime, network: Network, key: bytes) -> None:
-    OUTBOX.do_due(runtime, partial(_deliver, network, key))
+    """Each receiver gets a thread, so that one that hangs delays only its own messages. Call from one thread."""
+
+    def deliver(url: str, deliveries: list[Held[Delivery]]) -> None:
+        try:
+            for held in deliveries:
+                try:
+                    held.do(runtime, partial(_deliver, network, key))
+                except Exception:
+                    log.exception("webhook.broke", run=held.errand.run.id)
+        finally:
+            _busy.discard(url)
+
+    waiting = defaultdict(list)
+    for held in OUTBOX.due_now(runtime.ledger):
+        waiting[held.errand.url].append(held)
+    for url, deliveries in waiting.items():
+        if url not in _busy and len(_busy) < _RECEIVERS_AT_ONCE:
+            _busy.add(url)
+            threading.Thread(target=deliver, args=(url, deliveries), daemon=True).start()
 
 
 def _deliver(network: Network, key: bytes, runtime: Runtime, held: Held[Delivery]) -> None:
@@ -61,8 +85,9 @@ def _deliver(network: Network, key: bytes, runtime: Runtime, held: Held[Delivery
 
 def _messages(stores: Stores, run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "run.finished", summarize(run, None)
-    if previous := diff.before(stores, run):
-        changes = (change for change in diff.diff(stores, previous, run) if change["change"] != "unknown")
+    if earlier := list(diff.earlier(stores, run)):
+        previous, *further_back = earlier
+        changes = (change for change in diff.diff(stores, previous, run, further_back) if change["change"] != "unknown")
         while part := list(islice(changes, _CHANGES_PER_MESSAGE)):
             yield "values.changed", {"id": run.id, "name": run.name, "previousId": previous.id, "changes": part}
 

@@ -3,8 +3,11 @@
 import csv
 import io
 
+import pytest
+
 from storage import keys
 from tasks import control
+from tasks.exports import _csv_lines
 from tasks.verify import Checked, verify
 from tests.queue.test_reruns import OFFERS, read_offers
 from tests.support.model_server import ModelServer
@@ -28,6 +31,7 @@ def test_csv_and_records_keep_every_candidate_and_no_text_becomes_a_formula(embe
     rows = list(csv.DictReader(io.StringIO(text.removeprefix("\ufeff"), newline="")))
     assert (text[0], len(rows), run["unsupportedValues"], run["pagesLackingRequired"]) == ("\ufeff", 9, 1, 1)
     assert [rows[0][column] for column in ("field", "value", "locator")] == ["sku", '\'=1+1,"é"', "chars:0-13"]
+    assert [row["item"] for row in rows if row["field"] == "offers[].name"] == ["offers[0]", "offers[1]", "offers[2]"]
     record = embedded.export(run, "records")[0]["record"]
     assert [candidate["value"] for candidate in record["sku"]] == ['=1+1,"é"', "made up", "B-2"]
     assert [(item["name"][0]["value"], item["price"][0]["value"]) for item in record["offers"]] == [
@@ -35,6 +39,18 @@ def test_csv_and_records_keep_every_candidate_and_no_text_becomes_a_formula(embe
         ("Bell", 7),
         ("Oar", 9),
     ]
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+def test_no_cell_is_a_formula_whatever_a_spreadsheet_splits_on(delimiter):
+    hostile = ["x;=2+3;y", 'x;"=2+3', "x; =2", "x\t@SUM(1)", "x\n+1", "x\r-1", "x\n- cmd|' /C a'!A0", ["x;=2+3;y"]]
+    ordinary = ["a; b", "cold; -5 °C", "a=b; c+d", "Has:\n- a wick\n- a hook"]
+
+    text = _csv_lines([["url", value, "end"] for value in hostile])
+
+    cells = [cell for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter) for cell in row]
+    assert [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))] == []
+    assert list(csv.reader(io.StringIO(_csv_lines([ordinary]), newline=""))) == [ordinary]
 
 
 def test_verify_names_the_link_that_any_changed_byte_breaks(embedded):

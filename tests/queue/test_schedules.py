@@ -72,6 +72,9 @@ def test_a_daily_time_fires_once_across_a_change_of_the_clocks(cron, start, expe
     times = [int(datetime.fromisoformat(f"2026-{each}").timestamp()) * 1000 for each in (start, *expected)]
 
     assert [next_time(cron, "Europe/Berlin", time) for time in times[:-1]] == times[1:]
+    if not cron.startswith("@"):
+        with_seconds = [times[0], *(time + 20_000 for time in times[1:])]
+        assert [next_time(f"20 {cron}", "Europe/Berlin", time) for time in with_seconds[:-1]] == with_seconds[1:]
 
 
 @pytest.mark.parametrize(

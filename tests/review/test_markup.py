@@ -18,11 +18,14 @@ def test_every_character_is_marked_as_its_excerpts_and_coverage_say():
             return {"start": utf16.length(text[: span.start]), "end": utf16.length(text[: span.stop])}
 
         result = {
-            "proposals": [proposal(**units(span), excerpt="", value=span.start) for span in excerpts],
+            "proposals": [
+                proposal(**units(span), excerpt="", value=span.start) | {"fieldPath": f"field{n}"}
+                for n, span in enumerate(excerpts)
+            ],
             "coverage": [units(span) | {"status": "complete"} for span in read]
             + [units(span) | {"status": "unread", "reason": "not-dispatched"} for span in unread],
         }
-        found = passages(text, result, values_of(result))
+        found = passages(text, result, values_of(result, [len(excerpts)]))
 
         shown = [
             (char, piece.excerpts, passage.pieces[0].unread)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+from tasks.grouping import place
 from traverse.utf16 import Units
 
 # A line that goes on for longer than this before or after an excerpt is broken, to keep the value beside it.
@@ -17,13 +18,8 @@ class Value:
     number: int
     proposal: dict[str, Any]
     pdf_page: int | None
-
-    @property
-    def path(self) -> str:
-        path: str = self.proposal["fieldPath"]
-        for index in self.proposal.get("pathIndices", ()):
-            path = path.replace("[]", f"[{index}]", 1)
-        return path
+    # With the number of its item on the whole page.
+    path: str
 
     @property
     def flags(self) -> list[str]:
@@ -56,12 +52,13 @@ class Passage:
     unread: str | None = None
 
 
-def values_of(result: dict[str, Any]) -> list[Value]:
-    """In the order of the text."""
+def values_of(result: dict[str, Any], per_chunk: list[int]) -> list[Value]:
+    """In the order of the text. What two chunks gave alike for one item is shown once."""
     offsets = result.get("pdfPageOffsets", ())
+    distinct = {(each.numbers, each.claim): each for each in place(result["proposals"], per_chunk)}
     return [
-        Value(number, proposal, bisect_right(offsets, _span(proposal)[0]) or None)
-        for number, proposal in enumerate(sorted(result["proposals"], key=_span), 1)
+        Value(number, each.proposal, bisect_right(offsets, _span(each.proposal)[0]) or None, each.path)
+        for number, each in enumerate(sorted(distinct.values(), key=lambda each: _span(each.proposal)), 1)
     ]
 
 
@@ -109,11 +106,11 @@ def _unread(units: Units, coverage: list[dict[str, Any]]) -> dict[int, str | Non
     changes: dict[int, str | None] = {}
     covering: Counter[str] = Counter()
     before = None
-    for place in sorted(steps):
-        covering += steps[place]
+    for index in sorted(steps):
+        covering += steps[index]
         reason = None if "complete" in covering else next(iter(covering), None)
         if reason != before:
-            changes[place] = before = reason
+            changes[index] = before = reason
     return changes
 
 

@@ -71,11 +71,14 @@ class Views:
         if extracted := row.extracted:
             try:
                 result = json.loads(self._pack(extracted.pack)[extracted.line])["result"]
-                values = values_of(result)
+                values = values_of(result, extracted.per_chunk)
                 text = passages(self.catalogue.stores.archive.text(extracted.text_digest), result, values)
             except (Damaged, IndexError) as error:
                 fault = self._fault(error)
-        return self._render("page", row=row, result=result, values=values, passages=text, fault=fault)
+        # While a run is running, a page's neighbours may not have ended.
+        run = self.catalogue.run
+        numbers = range(run.totals.pages if run.finished_at else 0)
+        return self._render("page", row=row, result=result, values=values, passages=text, fault=fault, numbers=numbers)
 
     def _pager(self, number: int, total: int | None, found: int) -> dict[str, Any]:
         start = (number - 1) * self._rows
