@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -16,8 +17,22 @@ _MEANT_AS_URL = re.compile(
     r"\s*\"?(?:\w+:?//|https?:|www\.|[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}(?:/|\"?$)|[\w.-]+:\d+/|[\d.]{7,}/|/\w\S*$)",
     re.IGNORECASE,
 )
+_BEGINS_A_CELL = re.compile(rf"(?:^|[{_DELIMITERS}])\s*\"?\w+://")
+_COMMENT = re.compile(r"\s#.*")
+# What may follow a URL's last comma, semicolon or bar, and is seldom a cell: `Paris,_Texas`, `;id=7`, `1,2.html`.
+_REST_OF_URL = re.compile(r"[_+%].*|.*[\w\]]=.*|.*\.(?:s?html?|php|aspx?|jsp)")
+# A parameter that lists numbers or words, or a place on a map.
+_LIST_IN_URL = re.compile(r"(?:=|/@)(?:-?[\d.]+(?:[,;|]-?[\d.]+z?)+|[a-z_]+(?:[,;|][a-z_]+)+)(?=[&/#]|$)")
 _SAMPLE_LINES = 200
 _FAULTS_SHOWN = 5
+
+_NO_URL = "expected one URL that begins with http:// or https://; put # before a line that is a title or a note"
+_SPACE = "expected one URL, but a space follows it: write a space within it as %20, or put # before a note"
+_MARK = (
+    "a comma, semicolon or bar may belong to the URLs or part columns: "
+    "begin the file with a line that says `url` if it belongs to them, or else names the columns, as in `url,name`"
+)
+_WIDTH = "the cells do not match the table's first row: quote a cell that holds the delimiter, and name every column"
 
 
 def listed_urls(path: Path) -> Iterator[str]:
@@ -38,40 +53,87 @@ def listed_urls(path: Path) -> Iterator[str]:
         raise InvalidJob(f"cannot read {path} ({error.strerror}): sourcesFile must name a text file") from None
 
 
+class _Faults:
+    """Counts the bad lines of each kind, and remembers the first few."""
+
+    def __init__(self) -> None:
+        self._counts = Counter[str]()
+        self._lines: dict[str, list[int]] = {}
+
+    def add(self, number: int, fault: str) -> None:
+        self._counts[fault] += 1
+        if self._counts[fault] <= _FAULTS_SHOWN:
+            self._lines.setdefault(fault, []).append(number)
+
+    def check(self, name: str) -> None:
+        told = []
+        for fault, lines in self._lines.items():
+            more = f" and {unshown:,} more" if (unshown := self._counts[fault] - len(lines)) else ""
+            told.append(f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}{more}: {fault}")
+        if told:
+            raise InvalidJob(f"{name}, {'. Also '.join(told)}")
+
+
 def _urls(name: str, lines: Iterator[str], delimiter: str | None) -> Iterator[str]:
+    rows, faults = _rows(lines, delimiter), _Faults()
     heading: list[str] = []
-    column: int | None = None
-    faults: list[int] = []
-    count = 0
-    for number, cells in _rows(lines, delimiter):
-        if column is None:
-            meant = [place for place, cell in enumerate(cells) if _MEANT_AS_URL.match(cell)]
-            if not meant and not _is_heading(heading):
-                heading = cells
-                continue
-            column = _url_column(name, number, heading, cells, meant)
-        cell = cells[column] if column < len(cells) else ""
-        # Two URLs on a line would pass as one with a space in its path.
-        url = None if re.search(r"\shttps?://|[\r\n]", cell) else urls.normalize(cell)
-        if url:
-            yield url
-        elif cells != heading:
-            count += 1
-            faults += [number] * (count <= _FAULTS_SHOWN)
-    if faults:
-        where = f"line{'s' * (count > 1)} {', '.join(map(str, faults))}"
-        more = f" and {count - len(faults):,} more" if count > len(faults) else ""
-        raise InvalidJob(f"{name}, {where}{more}: expected one URL that begins with http:// or https://")
-    if column is None:
+    above = 0
+    for number, first in rows:
+        meant = [place for place, cell in enumerate(first) if _MEANT_AS_URL.match(cell)]
+        if meant or _is_heading(heading):
+            break
+        above, heading = number, first
+    else:
         raise InvalidJob(f"{name} holds no URL that begins with http:// or https://")
+    # Words and a URL are surely a title only if a heading follows them.
+    if any("://" in cell for cell in heading):
+        faults.add(above, _NO_URL)
+    column = _url_column(name, number, heading, first, meant)
+    is_whole = [cell.lower() for cell in heading] == ["url"]
+    rows = chain([(number, first)], rows)
+    for number, cells in rows:
+        if cells == heading:
+            continue
+        cell = _COMMENT.sub("", cells[column]).rstrip() if column < len(cells) else ""
+        quoted = not delimiter and cell.startswith('"') and cell.endswith('"') and cell.count('"') == 2
+        url = urls.normalize(cell[1:-1] if quoted else cell)
+        if not url:
+            faults.add(number, _NO_URL)
+        elif not delimiter and not quoted and _may_be_cells(cell, is_whole):
+            faults.add(number, _MARK)
+        elif len(cell.split()) > 1:
+            faults.add(number, _SPACE)
+        elif delimiter not in (None, "\t") and not _fits(cells, heading, first):
+            faults.add(number, _WIDTH)
+        else:
+            yield url
+    faults.check(name)
+
+
+def _may_be_cells(line: str, is_whole: bool) -> bool:
+    """Whether a line of a plain list could as well be a table's row. `is_whole` is the file's word that it is not."""
+    if not re.search("[,;|]", line):
+        return False
+    if re.search(r"[,;|](?:$|\"|https?://)", line):
+        return True
+    _, *rest = re.split("[,;|]", _LIST_IN_URL.sub("=", line))
+    return not is_whole and bool(rest) and not _REST_OF_URL.fullmatch(rest[-1])
+
+
+def _fits(cells: list[str], heading: list[str], first: list[str]) -> bool:
+    """A cell too many may be the end of a URL that holds the delimiter."""
+    if len(heading) > 1:
+        return not any(cells[len(heading) :])
+    return len(cells) in (1, len(first))
 
 
 def _rows(lines: Iterator[str], delimiter: str | None) -> Iterator[tuple[int, list[str]]]:
     """Each row that holds anything, with its line number."""
     lines = ("\n" if _is_comment(line) else line for line in lines)
     if delimiter is None:
-        rows = enumerate(([re.sub(r"\s+#.*", "", line).strip().strip('"')] for line in lines), 1)
-        return ((number, cells) for number, cells in rows if cells[0])
+        rows = enumerate((_COMMENT.sub("", line).strip() for line in lines), 1)
+        # Only a URL keeps its quotes, which show where it ends.
+        return ((number, [row if "://" in row else row.strip('"')]) for number, row in rows if row.strip('"'))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     swallowed = re.compile(rf"[\r\n]\s*https?://|[\r\n].*{re.escape(delimiter)}\s*https?://")
 
@@ -96,7 +158,9 @@ def _url_column(name: str, number: int, heading: list[str], cells: list[str], me
     named = [place for place, cell in enumerate(heading) if _URL_HEADING.fullmatch(cell)]
     exact = [place for place in named if heading[place].lower() == "url"]
     valid = [place for place in meant if urls.normalize(cells[place])]
-    for candidates in (exact, [place for place in named if place in valid], valid, named, meant):
+    # Beside another column of URLs, `Website` is as likely the maker's home page.
+    likely = [place for place in named if place in valid and heading[place].lower() != "website"]
+    for candidates in (exact, likely, valid, named, meant):
         if len(candidates) == 1:
             return candidates[0]
         if candidates:
@@ -106,27 +170,42 @@ def _url_column(name: str, number: int, heading: list[str], cells: list[str], me
 
 def _delimiter(sample: list[str]) -> str | None:
     """None for a plain list, in which a comma or semicolon is part of a URL."""
-    lines = [line.strip("\r\n ") for line in sample if line.strip() and not _is_comment(line)]
-    first = next((place for place, line in enumerate(lines) if "://" in line), None)
+    lines = [(number, line.strip("\r\n ")) for number, line in enumerate(sample, 1) if not _is_comment(line)]
+    first = next((number for number, line in lines if _BEGINS_A_CELL.search(line)), None)
     if first is None:
         return None
-    heading, rows = lines[first - 1] if first else "", [line for line in lines[first:] if "://" in line]
-    candidates = [mark for mark in _DELIMITERS if (any if mark == "\t" else all)(mark in row for row in rows)]
-    for mark in sorted(candidates, key=lambda mark: -heading.count(mark)):
-        if mark in heading and len(_cells(heading, mark)) == len(_cells(rows[0], mark)):
+    heading = next((line for number, line in reversed(lines) if number < first and line.strip()), "")
+    rows = [_COMMENT.sub("", line).rstrip(" ") for number, line in lines if number >= first and "://" in line]
+    for mark in sorted(_DELIMITERS, key=lambda mark: (not any(mark in row for row in rows), -heading.count(mark))):
+        if _parts_headings(heading, mark, rows):
             return mark
-    if _URL_HEADING.fullmatch(heading.strip('"')):
+    if heading.strip('"').lower() == "url":
         return None
+    candidates = [mark for mark in _DELIMITERS if (any if mark == "\t" else all)(mark in row for row in rows)]
     for mark in candidates:
-        # Without a heading, only what no URL would hold shows that the mark parts cells.
-        if mark == "\t" or any(not re.fullmatch(r"https?://[^\s\"]*[^\s\",;|]", row) for row in rows):
+        if mark == "\t" or any(_is_row(row, mark) for row in rows):
             return mark
-    if candidates:
-        raise InvalidJob(
-            f"every line of the sourcesFile has {candidates[0]!r}, which may belong to the URLs or part columns: "
-            "add a first line that says `url`, or that names the columns"
-        )
-    return next((mark for mark in _DELIMITERS if mark in heading and _is_heading(_cells(heading, mark))), None)
+    if candidates and not all(_REST_OF_URL.fullmatch(row.rpartition(candidates[0])[2]) for row in rows):
+        raise InvalidJob(f"the sourcesFile, from line {first}: {_MARK}")
+    return None
+
+
+def _is_row(line: str, mark: str) -> bool:
+    """Without a heading, only what no URL would hold shows that the mark parts cells."""
+    before, _, after = line.partition(mark)
+    return not re.match("https?://", before, re.IGNORECASE) or line.endswith(mark) or bool(re.search(r'[\s"]', after))
+
+
+def _parts_headings(line: str, mark: str, rows: list[str]) -> bool:
+    """The line above the rows may instead be a title, such as `Shops, March` or `Top 1,000`."""
+    if mark not in line or "://" in line:
+        return False
+    if "url" in map(str.lower, _cells(line, mark)):
+        return True
+    if not any(mark in row for row in rows):
+        return _is_heading(_cells(line, mark))
+    is_prose = f"{mark} " in line and not any(f"{mark} " in row for row in rows)
+    return mark == "\t" or not (is_prose or re.search(rf"\d[{mark}]\d{{3}}\b", line))
 
 
 def _cells(line: str, mark: str) -> list[str]:

@@ -85,6 +85,11 @@ A, B = "https://example.com/a?x=1,2", "https://example.com/b"
         f"Harbour shops;;\n\n#;Link;Note\n1;{A};\n;;\n2;{B};new\n",
         f"image\turl\nhttps://example.com/a.png\t{A}\nhttps://example.com/b.png\t{B}\n",
         f"{A};Corner shop\n{B};Other\n",
+        f'Export from {B}/admin\nurl,name\n"{A}",Lamp\n{B},Desk\n',
+        f"Product page;Notes\n{A};check\n{B}\n",
+        f'Product page,Notes\n"{A}"\n{B},check\n',
+        f"Shops, March\n{A}\n{B}\n",
+        f"Top 1,000\n{A}\n{B}\n",
     ],
 )
 def test_a_url_list_as_people_save_it_gives_the_same_urls(tmp_path, text):
@@ -104,6 +109,13 @@ def test_a_url_list_as_people_save_it_gives_the_same_urls(tmp_path, text):
         (B.encode("utf-16"), "not UTF-8"),
         (f'url,title\n{B},"Unclosed\n{B},B\n'.encode(), "several rows, up to line 3"),
         (f"localhost:8000/a\n/b\n{B}\n".encode(), "lines 1, 2: expected one URL"),
+        (f"{B}\n{B},Lamp\n{B};3\n{B},{B}\n{B},\n".encode(), "lines 2, 3, 4, 5: a comma, .* says `url`"),
+        ((f"{B}\n" * 300 + f"{B},Lamp\n").encode(), "line 301: a comma"),
+        (f"{B} Widget A\n{B}\u00a0B\n".encode(), "lines 1, 2: .* as %20"),
+        (f"url,name\n{A},Lamp\n".encode(), "line 2: .* quote a cell"),
+        (f"{B},Desk lamp\n{A},Desk\n".encode(), "line 2: .* quote a cell"),
+        (f"Lamp {B}\n{B}\n".encode(), "line 1: .* put # before"),
+        (f"Product page,Website\n{B},{B}\n".encode(), "line 2: several columns hold URLs"),
         (b"just words\n", "holds no URL"),
     ],
 )
@@ -112,3 +124,18 @@ def test_a_bad_url_list_names_its_line_or_cause(tmp_path, data, message):
 
     with pytest.raises(InvalidJob, match=message):
         list(listed_urls(tmp_path / "urls.csv"))
+
+
+@pytest.mark.parametrize(
+    ("heading", "paths"),
+    [
+        ("", ["/", "/Paris,_Texas", "/@52.1,-4.3,12z", "/0,15,00.html", "/a;id=7", "/?tags=a,b&n=2", "/?q=a,B&n=2"]),
+        ("", ["/Paris,_Texas", "/Paris,_Maine"]),
+        ("url\n", ["/a,b", "/c;D"]),
+    ],
+)
+def test_a_plain_list_keeps_the_commas_of_its_urls(tmp_path, heading, paths):
+    listed = [B + path for path in paths]
+    (tmp_path / "urls.txt").write_text(heading + "\n".join(listed))
+
+    assert list(listed_urls(tmp_path / "urls.txt")) == listed
