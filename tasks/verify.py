@@ -2,21 +2,24 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import lru_cache, partial
 from hashlib import sha256
 from itertools import islice
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import msgspec
 
 from storage import keys
 from storage.blobs import Blobs
 from tasks import manifest
+from tasks.archive import Archive, Latest
 from tasks.control import Stores
 from tasks.runs import Extracted, Row, Run
 from traverse import envelope
-from traverse.fetch.snapshot import snapshot_ref
+from traverse.fetch.snapshot import SnapshotInfo, page_id, snapshot_ref
 from traverse.utf16 import Units
 
 _ROWS_AHEAD = 32
@@ -41,8 +44,7 @@ _Faults = Iterator[tuple[str, str, str]]
 
 
 def verify(stores: Stores, run: Run, checked: Checked) -> Iterator[Broken]:
-    blobs = stores.archive.blobs
-    of_row = partial(_of_row, blobs, lru_cache(_ROWS_AHEAD)(blobs.get), run)
+    of_row = partial(_of_row, stores.archive, lru_cache(_ROWS_AHEAD)(stores.archive.blobs.get), run)
     rows = manifest.rows(stores.ledger, stores.archive, run)
     with ThreadPoolExecutor(8) as threads:
         while batch := list(islice(rows, _ROWS_AHEAD)):
@@ -56,7 +58,12 @@ def verify(stores: Stores, run: Run, checked: Checked) -> Iterator[Broken]:
         yield Broken(None, "manifest", keys.run_data(run.id), fault)
 
 
-def _of_row(blobs: Blobs, get_pack: Callable[[str], bytes | None], run: Run, row: Row) -> _Faults:
+def _of_row(archive: Archive, get_pack: Callable[[str], bytes | None], run: Run, row: Row) -> _Faults:
+    blobs = archive.blobs
+    if row.snapshot and row.snapshot.source_id != page_id(run.name, row.url):
+        yield "manifest", keys.run_data(run.id), "the row's URL is not the one that its snapshot was taken for"
+    elif row.snapshot and (fault := _record_fault(archive, row.url, row.snapshot)):
+        yield "snapshot", keys.latest_snapshot(row.url), fault
     for body_hash in row.body_hashes:
         if fault := _hash_fault(blobs.get(keys.body(body_hash)), body_hash):
             yield "snapshot", keys.body(body_hash), fault
@@ -79,6 +86,34 @@ def _of_row(blobs: Blobs, get_pack: Callable[[str], bytes | None], run: Run, row
         yield "envelope", key, "it names another snapshot or prepared text than the manifest does"
         return
     yield from _of_text(blobs, row.extracted, made["result"])
+
+
+def _record_fault(archive: Archive, url: str, ours: SnapshotInfo) -> str | None:
+    """Every fetch of a URL replaces its record, so the record of another fetch can only be checked in itself."""
+    data = archive.blobs.get(keys.latest_snapshot(url))
+    if data is None:
+        # A file has none, and a page without one is fetched whole.
+        return None
+    try:
+        latest = msgspec.json.decode(data, type=Latest)
+        datetime.fromisoformat(latest.snapshot.fetched_at)
+    except (msgspec.DecodeError, ValueError):
+        return "it is not valid"
+    theirs = latest.snapshot
+    # Decoding passes over a key whose name is damaged.
+    if msgspec.json.encode(latest) != data:
+        return "it is not valid"
+    name, _, asked = theirs.source_id.partition("::")
+    if asked != url:
+        return "it is another URL's"
+    if theirs.fetched_at != ours.fetched_at:
+        return None
+    if ours.from_cache:
+        ours = replace(ours, source_id=theirs.source_id, from_cache=False, not_modified=False)
+    # Two jobs can fetch one URL in the same millisecond.
+    if theirs == ours or (theirs.source_id != ours.source_id and archive.series(unquote(name))):
+        return None
+    return "it differs from the manifest's record of the same fetch"
 
 
 def _of_text(blobs: Blobs, extracted: Extracted, result: dict[str, Any]) -> _Faults:
