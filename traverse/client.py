@@ -61,7 +61,7 @@ class Client:
     def submit(self, job: Mapping[str, Any], *, idempotency_key: str | None = None, refresh: bool = False) -> _Object:
         """Starts a run. A repeat with the same key and job gives the same run."""
         headers = {} if idempotency_key is None else {"Idempotency-Key": idempotency_key.encode()}
-        return self._ask("POST", "/v1/runs", {"refresh": refresh or None}, json=dict(job), headers=headers)
+        return self._ask("POST", "/v1/runs", {"refresh": refresh or None}, json=_body(job), headers=headers)
 
     def runs(self, *, name: str | None = None, limit: int = 20, before: str | None = None) -> list[_Object]:
         """Newest first. For the next ones, pass the last id as `before`."""
@@ -105,7 +105,7 @@ class Client:
 
     def add_schedule(self, job: Mapping[str, Any]) -> _Object:
         """Replaces any schedule of the same name."""
-        return self._ask("POST", "/v1/schedules", json=dict(job))
+        return self._ask("POST", "/v1/schedules", json=_body(job))
 
     def schedules(self) -> list[_Object]:
         return list(self._ask("GET", "/v1/schedules")["schedules"])
@@ -143,6 +143,14 @@ class Client:
         except httpx.RequestError as error:
             server = self._http.base_url.netloc.decode()
             raise ApiError(f"no whole answer came from {server} ({type(error).__name__}: {error})") from error
+
+
+def _body(job: object) -> _Object:
+    if not isinstance(job, Mapping):
+        raise InvalidJob(
+            f"a job is a dict, not a {type(job).__name__}: load a job file first, as with yaml.safe_load(open(path))"
+        )
+    return dict(job)
 
 
 def _path(kind: str, name: str) -> str:

@@ -45,6 +45,7 @@ def create_app(settings: Settings, stores: Stores) -> FastAPI:
         app.add_route(sign_in.PATH, token.sign_in, ["POST"], include_in_schema=False)
     pages = LivePages(stores)
 
+    @app.head("/healthz", include_in_schema=False)
     @app.get("/healthz", operation_id="health", openapi_extra={"security": []})
     def health() -> dict[str, str]:
         """Whether this server can reach the ledger."""

@@ -1,14 +1,16 @@
 """The routes below /v1. They block on the stores, so they are plain functions, which FastAPI runs in threads."""
 
 import os
+import time
 from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 
 from tasks import control, diff, schedules
-from tasks.control import Stores
+from tasks.archive import Damaged
+from tasks.control import NotFound, Stores
 from tasks.exports import FORMATS, json_line
 from tasks.job import Job, parse_block, parse_job
 from tasks.runs import Run
@@ -19,7 +21,12 @@ from traverse.blocks import suggest
 from traverse.errors import InvalidJob
 from worker.api import shapes
 from worker.api.bodies import JSON_LINES, Json, streamed
+from worker.api.naming import default_name
 from worker.settings import Settings
+
+# Below the minute after which the client, and most proxies, give up.
+_STOP_WAIT_S = 45.0
+_POLL_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -35,8 +42,20 @@ class Backend:
 
     def accept(self, body: object) -> Job:
         job = parse_job(body)
+        if "name" not in job.model_fields_set:
+            job = job.model_copy(update={"name": default_name(job)})
         self.settings.check(job)
         return job
+
+    def await_stop(self, run_id: str) -> None:
+        """A run that has been stopped still counts as running until its calls in flight have ended."""
+        deadline = time.monotonic() + _STOP_WAIT_S
+        while motion := control.find(self.stores, run_id)[1]:
+            if not (motion.run.stop or control.is_stopping(self.stores, run_id)):
+                return
+            if time.monotonic() >= deadline:
+                raise HTTPException(409, f"run {run_id} is still stopping: resume it once its state is finished")
+            time.sleep(_POLL_S)
 
 
 async def _backend(request: Request) -> Backend:
@@ -88,11 +107,19 @@ def list_runs(
     name: Annotated[str | None, Query(description="Only runs of this name")] = None,
     before: Annotated[str | None, Query(description="Only runs older than the one with this id")] = None,
 ) -> dict[str, Any]:
-    """The latest runs, newest first."""
+    """The latest runs, newest first. The ids of any whose record cannot be read are under `damaged`."""
     stores = backend.stores
     ids = stores.archive.run_ids() if name is None else stores.archive.series(name)
     wanted = islice((run_id for run_id in reversed(ids) if before is None or run_id < before), limit)
-    return {"runs": [summarize(*control.find(stores, run_id)) for run_id in wanted]}
+    listed: dict[str, Any] = {"runs": []}
+    for run_id in wanted:
+        try:
+            listed["runs"].append(summarize(*control.find(stores, run_id)))
+        except NotFound:
+            continue  # `gc` has just deleted it.
+        except Damaged:
+            listed.setdefault("damaged", []).append(run_id)
+    return listed
 
 
 @router.get("/runs/{id}", response_model=shapes.Summary)
@@ -113,11 +140,13 @@ def cancel(backend: Behind, id: str) -> dict[str, Any]:
     "/runs/{id}/resume", response_model=shapes.Summary, openapi_extra=shapes.takes(shapes.Resumption, required=False)
 )
 def resume(backend: Behind, id: str, body: Json) -> dict[str, Any]:
-    """Do only what a run is missing."""
+    """Do only what a run is missing. A run that is stopping is first waited for."""
     if not isinstance(body, dict | None):
         raise InvalidJob('the body must be empty, or like {"budget": {"maxProviderCalls": 100}}')
     caps = parse_block(shapes.Resumption, body or {}).budget.caps
-    return backend.summary(control.resume(backend.stores, backend.run(id).id, caps, os.environ).id)
+    run_id = backend.run(id).id
+    backend.await_stop(run_id)
+    return backend.summary(control.resume(backend.stores, run_id, caps, os.environ).id)
 
 
 @router.get(

@@ -96,6 +96,7 @@ def document(app: FastAPI) -> dict[str, Any]:
     _, bodies = models_json_schema([(Job, "validation"), (Resumption, "validation")], ref_template=_REF)
     job = bodies["$defs"]["Job"]
     del job["properties"]["sourcesFile"], job["properties"]["sources"]["default"]
+    del job["properties"]["name"]["default"]
     job["required"].append("sources")
     # What the validators take beyond their declared types.
     job["properties"]["targetSchema"]["items"] = _FIELD
