@@ -42,12 +42,12 @@ def call(context: Context, unit: Unit) -> Done:
         if outcome.answered:
             context.archive.put_answer(outline.answers[chunk], outcome, context.run.id)
     failures = [outcome.failure for outcome in outcomes]
-    throttled = [failure for failure in failures if failure and failure.throttled]
+    busy = [each for each in failures if each and (each.throttled or (each.retryable and unit.in_outage))]
     tokens, output_tokens = sum(each.tokens for each in outcomes), sum(each.output_tokens for each in outcomes)
     metered = all(each.failure.unbilled if each.failure else each.tokens for each in outcomes)
-    if throttled:
-        gate.slow_down(throttled[0].retry_after)
-    gate.settle(tokens if metered else None, accepted=not throttled)
+    if busy:
+        gate.slow_down(busy[0].retry_after)
+    gate.settle(tokens if metered else None, accepted=not any(each and each.retryable for each in failures))
 
     writes = _pins(context, unit, outcomes)
     if failure := next(filter(None, failures), None):

@@ -21,4 +21,4 @@ def crawl(context: Context, unit: Unit) -> Done:
     # Most links were seen long ago. Sifting them here spares the coordinator, of which a run has only one.
     seen = context.ledger.read(context.names.seen, [fingerprint(link) for link in found.pages])
     links = [link for link, mark in zip(found.pages, seen, strict=True) if mark is None]
-    return Done(Crawled(links, found.sitemaps, traps, redacted, found.warning))
+    return Done(Crawled(links, found.sitemaps, traps, redacted, found.warning, is_dead_end=not found.pages))

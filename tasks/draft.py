@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from storage.ledger import Change, Ledger, put, rank
+from storage.ledger import FOREVER, Change, Ledger, put, rank
 from tasks import tables, tally
 from tasks.job import Job
 from tasks.presence import Fleet
@@ -134,9 +134,10 @@ class Draft:
             rank(names.reports, unit_id, None),
         ]
 
-    def in_line(self, earliest: int, spacing_ms: int) -> int:
-        """A time for a waiting unit that keeps it apart from the others that wait."""
-        self.motion.line_ends_at = max(earliest, self.motion.line_ends_at + spacing_ms)
+    def in_line(self, earliest: int, spacing_ms: int, longest_ms: int = FOREVER) -> int:
+        """A time for a waiting unit that keeps it apart from the others that wait. A full line starts a new one."""
+        place = self.motion.line_ends_at + spacing_ms
+        self.motion.line_ends_at = place if earliest < place <= earliest + longest_ms else earliest
         return self.motion.line_ends_at
 
     def end(self, page: Page, status: Status, **facts: Any) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import structlog
 
 from tasks import parsing
-from tasks.archive import Latest
+from tasks.archive import Damaged, Latest
 from tasks.gates import SHORT_WAIT_MS
 from tasks.records import Page, Stage, Unit
 from tasks.reports import Dropped, Fetched, Halted, Pace, Plain, Postponed
@@ -46,6 +46,12 @@ def fetch(context: Context, unit: Unit) -> Done:
     audit = None if config.policy == "never" else RenderEscalation(config.policy)
     if isinstance(got, NotModified):
         assert latest
+        try:
+            # The next stages would read it anyway, and mostly find it in this process's cache.
+            context.archive.snapshot(latest.snapshot)
+        except Damaged:
+            context.archive.forget_latest(page.url)
+            return Done(Postponed(None, pace))
         snapshot = replace(latest.snapshot, source_id=config.source_id, from_cache=True, not_modified=True)
         return Done(Fetched(snapshot, _sitemaps(page, got), pace, audit))
     context.archive.put_snapshot(got.snapshot)
@@ -114,9 +120,12 @@ def _drive(
 
     if isinstance(step, FetchError):
         log.info("fetch.failed", kind=step.kind, status=step.status)
+        if step.status in (404, 410):
+            # Or a replay would bring the page back.
+            context.archive.forget_latest(page.url)
         reason = f"http-{step.status}" if step.kind == "http-error" else step.kind
         status = Status.SKIPPED if step.skipped else Status.FAILED
-        return Dropped(status, reason, step.message, step.retryable, pace=Pace(None, 0, slow, step.status == 429))
+        return Dropped(status, reason, step.message, step.retryable, pace=Pace(None, 0, slow))
     return step, Pace(step.delay_ms, started + step.delay_ms, slow)
 
 

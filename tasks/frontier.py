@@ -114,6 +114,8 @@ def _expand(draft: Draft, turn: Turn) -> None:
         settle_redirect(draft, page)
     if found.traps:
         remark(draft.run.notes, "trap", found.traps[0], count=len(found.traps))
+    if found.is_dead_end and page.n == page.seed and not (page.is_sitemap or page.sitemaps):
+        remark(draft.run.notes, "no-links", page.url)
     if found.warning:
         remark(draft.run.notes, "sitemap-unread", page.url, found.warning)
 

@@ -135,7 +135,8 @@ class ProviderGate:
             if tokens is not None and self._slot // 1000 in gate.tokens:
                 gate.tokens[self._slot // 1000] += tokens - self._booked
             if accepted and self._slot > gate.refused_at:
-                gate.spacing_ms = gate.spacing_ms * 3 // 4
+                # A long gap comes from an outage, which is over. A short one is near the provider's real limit.
+                gate.spacing_ms = gate.spacing_ms // 2 if gate.spacing_ms > 500 else gate.spacing_ms * 3 // 4
 
         if self._tokens_per_minute or self._was_slowed:
             self._change(correct)

@@ -14,7 +14,6 @@ from traverse.fetch import urls
 _STORED = ""
 # A fetch sets out this long before its host is ready, and waits out the rest at the host's gate.
 LEAD_MS = 250
-_RESTS = 5
 
 
 def name_of(page: Page) -> str:
@@ -44,16 +43,18 @@ def release(draft: Draft, page: Page, pace: Pace | None) -> None:
     host = draft.hosts[name]
     host.busy -= 1
     if pace:
-        host.ready_at, host.slow = max(host.ready_at, pace.ready_at), pace.slow
+        host.slow = pace.slow
         if pace.delay_ms is not None:
-            host.delay_ms, host.rests = pace.delay_ms, 0
-        # Past a minute of rests, more would only put off the failure of every page.
-        if pace.throttled and host.ready_at <= draft.now and host.rests < _RESTS:
-            host.rests += 1
-            host.ready_at = draft.now + (1000 << host.rests)
-        if host.ready_at > max(draft.now, draft.motion.paced_until):
-            draft.motion.paced_host, draft.motion.paced_until = name, host.ready_at
+            host.delay_ms = pace.delay_ms
+        pause(draft, name, pace.ready_at)
     draft.stirred_hosts[name] = None
+
+
+def pause(draft: Draft, name: str, until: int) -> None:
+    host = draft.hosts[name]
+    host.ready_at = max(host.ready_at, until)
+    if host.ready_at > max(draft.now, draft.motion.paced_until):
+        draft.motion.paced_host, draft.motion.paced_until = name, host.ready_at
 
 
 def take(draft: Draft, room: int) -> list[Page]:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from storage import keys
 from storage.ledger import put
 from tasks import parsing, tables
 from tasks.archive import Damaged
@@ -30,7 +29,7 @@ def prepare(context: Context, unit: Unit) -> Done:
         prepared = context.runtime.isolate(parsing.prepare_snapshot, snapshot, job.extract.preparation)
     except Damaged as error:
         # Left in place, the record would have the site answer "not modified" for bytes that are gone.
-        context.archive.blobs.delete([keys.latest_snapshot(page.url)])
+        context.archive.forget_latest(page.url)
         return Done(Dropped(Status.FAILED, "snapshot-damaged", str(error), retry=True, refetch=True))
     except PreparationFailed as error:
         return Done(Dropped(Status.FAILED, "preparation-failed", str(error), retry=isinstance(error, MissingExtractor)))

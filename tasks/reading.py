@@ -5,7 +5,7 @@ import json
 from storage.ledger import put
 from tasks import budget, tables, tally
 from tasks.draft import Draft
-from tasks.records import Halt, Page, Reading, Stage, Unit
+from tasks.records import Halt, Motion, Page, Reading, Stage, Unit
 from tasks.reports import Broke, Called, Prepared
 from tasks.runs import RunStop, Spend, Status
 from traverse.dispatch import Outcome
@@ -15,6 +15,8 @@ from traverse.providers.protocol import Failure, FailureKind
 _RETRIES = 3
 _LOST_CALLS = 5
 _REJECTIONS = 50
+_OUTAGE_AFTER = 8
+_BRIEF_OUTAGE_MS = 60_000
 _FIRST_BACKOFF_MS = 500
 _LONGEST_BACKOFF_MS = 120_000
 _PATIENCE_MS = 15 * 60_000
@@ -41,9 +43,10 @@ def on_called(draft: Draft, unit: Unit, called: Called) -> None:
     if failure and all(each and each.retryable for each in called.failures):
         motion.failing_since = motion.failing_since or draft.now
         motion.last_failure, motion.throttled = failure.message or failure.kind, failure.throttled
+        motion.failed_in_a_row += reading.failed_attempts[unit.chunks[0]] == 1
         check_patience(draft)
     else:
-        motion.failing_since = None
+        motion.failing_since, motion.failed_in_a_row, motion.was_accepted = None, 0, True
         _check_rejections(draft, failure)
 
 
@@ -126,12 +129,18 @@ def _advance(draft: Draft, reading: Reading) -> None:
                 for chunk in group:
                     reading.states[chunk] = ChunkState.IN_FLIGHT
                 unit = Unit(Stage.CALL, page, reading.lost_calls, chunks=group, reserved=worst_case(group))
+                unit.in_outage = _is_down(draft.motion)
                 draft.start(unit, reading.not_before)
         case Finish(stop):
             reading.stop = stop
             draft.start(Unit(Stage.ASSEMBLE, page))
         case _ if ChunkState.IN_FLIGHT not in reading.states:
             draft.motion.blocked.append(page.n)
+
+
+def _is_down(motion: Motion) -> bool:
+    """A small run that has never got through is more likely set up wrongly, and should say so soon."""
+    return motion.failed_in_a_row >= _OUTAGE_AFTER and (motion.was_accepted or motion.queued > 0)
 
 
 def _settle(draft: Draft, unit: Unit, spent: Spend, *, metered: bool = True) -> Reading:
@@ -143,7 +152,8 @@ def _settle(draft: Draft, unit: Unit, spent: Spend, *, metered: bool = True) -> 
 
 
 def _try_again(draft: Draft, reading: Reading, chunk: int, failure: Failure) -> bool:
-    if failure.throttled:
+    is_brief_outage = _is_down(draft.motion) and draft.now - (draft.motion.failing_since or 0) < _BRIEF_OUTAGE_MS
+    if failure.throttled or (failure.retryable and is_brief_outage):
         # The provider's gate does the waiting, for every page at once.
         return True
     reading.failed_attempts[chunk] += 1

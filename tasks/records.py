@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from tasks.reports import AnyReport, Crawled, Plain
+from tasks.reports import AnyReport, Crawled, Dropped, Plain
 from tasks.runs import Row, Run, RunStop, Spend
 from tasks.templates.records import Group
 from traverse.fetch.outcomes import Progress, RenderEscalation
@@ -58,6 +58,8 @@ class Page(Record):
     snapshot: SnapshotInfo | None = None
     # How far a fetch had come when it had to wait.
     progress: Progress | None = None
+    # How often it has been queued again after an outage of its host.
+    chances: int = 0
     plain: Plain | None = None
     render: RenderEscalation | None = None
     # How the page ended before the run was resumed.
@@ -76,6 +78,8 @@ class Unit(Claimable):
     # Of a call unit: its chunks, and the part of the budget set aside for it.
     chunks: list[int] = []
     reserved: Spend = Spend()
+    # Of a call unit: the provider seems to be down, so a failure slows every worker.
+    in_outage: bool = False
     # Of a prepare unit that reviews a group of pages.
     group: Group | None = None
     closing: bool = False
@@ -112,6 +116,11 @@ class Reading(Record):
     template_saved: Spend = Spend()
 
 
+class Refused(Record):
+    page: Page
+    why: Dropped
+
+
 class Host(Record):
     """A run's queue of pages on one host."""
 
@@ -123,8 +132,9 @@ class Host(Record):
     # None until robots.txt has been read.
     delay_ms: int | None = None
     slow: bool = False
-    # How many times in a row it has been left alone for throttling.
+    # See `tasks.outages`.
     rests: int = 0
+    held: list[Refused] = []
 
 
 class Seed(Record):
@@ -176,6 +186,9 @@ class Motion(Record):
     # When the provider began to accept nothing.
     failing_since: int | None = None
     last_failure: str = ""
+    # Chunks whose first call has failed since then, and whether any call of the run was accepted before.
+    failed_in_a_row: int = 0
+    was_accepted: bool = False
     throttled: bool = False
     # For `status`: the latest waits for the provider's rate limit and for a host's delay.
     deferred_until: int = 0

@@ -27,8 +27,6 @@ class Pace(Struct, omit_defaults=True):
     delay_ms: int | None = None
     ready_at: int = 0
     slow: bool = False
-    # The page used up its retries on 429s.
-    throttled: bool = False
 
 
 class Fetched(Report):
@@ -65,6 +63,7 @@ class Crawled(Report):
     # Links that carry a credential, with the credential taken out.
     redacted: list[str] = []
     warning: str | None = None
+    is_dead_end: bool = False
 
 
 class Prepared(Report):
@@ -84,6 +83,8 @@ class Reviewed(Report):
     answered: dict[int, Spend]
     ask: list[int]
     is_steady: bool
+    # The fields that keep the most pages with the model.
+    unlearned: list[str] = []
 
 
 class Called(Report):

@@ -4,9 +4,9 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from tasks import frontier, hosts, reading, tally
+from tasks import frontier, hosts, outages, reading, tally
 from tasks.draft import Draft
-from tasks.records import FETCHING, Page, Stage, Unit
+from tasks.records import Page, Refused, Stage, Unit
 from tasks.reports import (
     AnyReport,
     Assembled,
@@ -28,6 +28,8 @@ from traverse.fetch import urls
 from traverse.fetch.media import content_type_of_file
 
 _TRIES = 5
+# A gate speeds up again as calls succeed, which a unit far back in line would not notice.
+_LONGEST_LINE_MS = 10_000
 
 
 def launch(draft: Draft, page: Page) -> None:
@@ -55,6 +57,7 @@ def apply(draft: Draft, unit: Unit, report: AnyReport) -> None:
     match report:
         case Fetched():
             hosts.release(draft, page, report.pace)
+            _end_unfetched(draft, outages.on_answered(draft, page))
             fetched = replace(page, snapshot=report.snapshot, progress=None, plain=None, render=report.render)
             _on_fetched(draft, fetched, report.sitemaps)
         case Postponed():
@@ -77,15 +80,14 @@ def apply(draft: Draft, unit: Unit, report: AnyReport) -> None:
             if draft.run.stop:
                 reading.on_unsent(draft, unit, recovered=False)
             else:
-                draft.motion.deferred_until = draft.in_line(report.until, report.spacing_ms)
+                draft.motion.deferred_until = draft.in_line(report.until, report.spacing_ms, _LONGEST_LINE_MS)
                 draft.restart(unit, draft.motion.deferred_until)
         case Recovered() | Halted() if unit.stage is Stage.CALL:
             reading.on_unsent(draft, unit, recovered=isinstance(report, Recovered))
         case Halted():
             _drop(draft, unit, _stopped(draft))
         case Assembled():
-            facts = {"reason": report.reason, "detail": report.detail, "retry": report.retry}
-            _close(draft, page, report.status, report.extracted, **facts)
+            _close(draft, page, report.status, report.extracted, **_facts(report))
         case Dropped():
             _drop(draft, unit, report)
         case Broke():
@@ -141,26 +143,45 @@ def _stopped(draft: Draft) -> Dropped:
 
 def _drop(draft: Draft, unit: Unit, why: Dropped) -> None:
     page = unit.page
-    facts = {"reason": why.reason, "detail": why.detail, "retry": why.retry}
     if unit.stage is Stage.ASSEMBLE:
-        _close(draft, page, why.status, None, **facts)
-        return
-    if unit.stage in FETCHING:
-        hosts.release(draft, page, why.pace)
-        if not why.retry:
-            _note_sitemaps(draft, page, [])
-    if unit.stage is Stage.CRAWL or page.is_sitemap:
-        # `resume` reads a site's sitemaps again.
-        draft.run.totals.retryable += page.is_sitemap and why.retry and not draft.run.stop
-        if why.detail:
-            what = "sitemap-unread" if page.is_sitemap else "links-unread"
-            remark(draft.run.notes, what, urls.redact(page.url), why.detail)
-    else:
-        draft.end(replace(page, snapshot=None) if why.refetch else page, why.status, **facts)
-    if unit.stage is not Stage.CRAWL:
-        draft.motion.open -= 1
-    if unit.stage is not Stage.PREPARE:
+        _close(draft, page, why.status, None, **_facts(why))
+    elif unit.stage is Stage.CRAWL:
+        _note_unread(draft, page, why)
         frontier.take_turn(draft, page, Crawled())
+    elif unit.stage is Stage.PREPARE:
+        draft.motion.open -= 1
+        draft.end(replace(page, snapshot=None) if why.refetch else page, why.status, **_facts(why))
+    else:
+        draft.motion.open -= 1
+        hosts.release(draft, page, why.pace)
+        if outages.is_refusal(why):
+            _end_unfetched(draft, outages.on_refused(draft, page, why))
+        else:
+            earlier = outages.on_no_news if why.retry or why.status is Status.SKIPPED else outages.on_answered
+            _end_unfetched(draft, [*earlier(draft, page), Refused(page, why)])
+
+
+def _end_unfetched(draft: Draft, refused: list[Refused]) -> None:
+    for each in refused:
+        if not each.why.retry:
+            _note_sitemaps(draft, each.page, [])
+        if each.page.is_sitemap:
+            _note_unread(draft, each.page, each.why)
+        else:
+            draft.end(each.page, each.why.status, **_facts(each.why))
+        frontier.take_turn(draft, each.page, Crawled())
+
+
+def _note_unread(draft: Draft, page: Page, why: Dropped) -> None:
+    # `resume` reads a site's sitemaps again.
+    draft.run.totals.retryable += page.is_sitemap and why.retry and not draft.run.stop
+    if why.detail:
+        what = "sitemap-unread" if page.is_sitemap else "links-unread"
+        remark(draft.run.notes, what, urls.redact(page.url), why.detail)
+
+
+def _facts(end: Dropped | Assembled) -> dict[str, object]:
+    return {"reason": end.reason, "detail": end.detail, "retry": end.retry}
 
 
 def _close(draft: Draft, page: Page, status: Status, extracted: Extracted | None, **facts: object) -> None:

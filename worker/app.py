@@ -27,6 +27,8 @@ def _log_our_way(**_: Any) -> None:
 
 @signals.worker_init.connect
 def _start_service(sender: Any, **_: Any) -> None:
+    # Celery sets up its logging only after this signal.
+    _log_our_way()
     queues = app.amqp.queues
     stages = [stage for stage in installed_stages() if stage in queues.consume_from]
     try:

@@ -3,12 +3,13 @@
 import fcntl
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 from celery.worker import state
 
+from storage.errors import StoreUnavailable
 from storage.ledger import Ledger, drop, rank
-from tasks import tables
+from tasks import coordinator, tables
 from tasks.records import Stage
 from tasks.runtime import COORDINATE
 from worker import broker
@@ -53,6 +54,10 @@ def hosted_worker(
                 # The consumer looks at that flag only after a message.
                 broker.send(app, stages[0], "", ())
             thread.join()
+            if only:
+                # No other worker will read the last reports, and what they spent belongs in the summary.
+                with suppress(StoreUnavailable):
+                    coordinator.step(service.runtime, only)
             service.stop()
 
 

@@ -11,6 +11,7 @@ from functools import partial
 import structlog
 from celery import Celery
 from kombu import Message
+from kombu.exceptions import OperationalError
 
 from storage import keys
 from storage.errors import StoreFull, StoreUnavailable
@@ -109,7 +110,7 @@ class Service:
 
         queue = self._app.amqp.queues[COORDINATE]
         with self._app.connection_for_read() as connection:
-            lost = connection.connection_errors + connection.channel_errors
+            lost = (*connection.connection_errors, *connection.channel_errors, OperationalError)
             with suppress(*lost), connection.Consumer([queue], callbacks=[run], accept=["json"], no_ack=True):
                 while not self.stopping.is_set():
                     with suppress(TimeoutError):

@@ -166,7 +166,7 @@ def test_a_proxy_is_used_and_a_killed_process_leaves_no_browser(home):
     with Site({"*": spin}) as proxy:
         worker = subprocess.Popen([sys.executable, "-c", source, proxy.url, home.url], cwd=Path(__file__).parents[2])
         try:
-            until(lambda: f"{home.url}/ran" in proxy.paths, 30)
+            until(lambda: f"{home.url}/ran" in proxy.paths)
             family, parents = {worker.pid}, processes()
             while children := {pid for pid, parent in parents.items() if parent in family} - family:
                 family |= children
@@ -174,7 +174,7 @@ def test_a_proxy_is_used_and_a_killed_process_leaves_no_browser(home):
             worker.kill()
             worker.wait()
     assert len(family) > 3 and home.hits == []
-    until(lambda: not family & processes().keys(), 20)
+    until(lambda: not family & processes().keys())
 
 
 def test_a_missing_browser_is_reported_with_its_remedy(home, monkeypatch, tmp_path):

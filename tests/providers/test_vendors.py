@@ -236,6 +236,7 @@ def test_a_compatible_servers_error_says_whether_to_wait_stop_or_change_the_mode
     alone = [
         failure(403, code=403, metadata={"reasons": ["violence"], "flagged_input": "a"}),
         failure(200, code=403, metadata={"reasons": ["violence"]}),
+        failure(429, "Request too large for m on tokens per min (TPM): Limit 30000", code="rate_limit_exceeded"),
         failure(400, "Tool choice is required, but model did not call a tool", code="tool_use_failed"),
         failure(400, "Messages and tools must be under 4096 tokens"),
         failure(400, "Invalid input: " + "page " * 50 + "tools are unavailable. Budget has been exceeded"),

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from storage import keys
 from tests.fetch.helpers import anchors, read_lines
 from tests.support.services import free_port, program, until
 from tests.support.shop import MODEL, RULES, SCHEMA, item_urls, shop, skus, values
@@ -144,6 +145,23 @@ def test_a_crawl_says_why_it_ends_early_and_resume_reads_a_sitemap_that_was_down
 
     assert run["notes"].keys() == {"seed-moved", "sitemap-unread"}
     assert list(outcomes(embedded, resumed, site).values()) == ["http-404", None, None, "excluded"]
+
+
+def test_a_rerun_mends_a_damaged_snapshot_and_a_replay_leaves_a_deleted_page_out(embedded, tmp_path):
+    for name, html in {"index": anchors("a.html", "b.html"), "a": "<p>SKU: A-0</p>", "b": "<p>SKU: A-1</p>"}.items():
+        (tmp_path / f"{name}.html").write_text(html)
+    with Site(folder=tmp_path) as site:
+        job = {"sources": [f"{site.url}/index.html"], "crawl": {}, **JOB}
+        embedded.run(**job)
+        blobs = embedded.stores.archive.blobs
+        for item in list(blobs.list(keys.BODIES)):
+            blobs.put(item.key, b"damaged")
+        (tmp_path / "b.html").unlink()
+        assert values(embedded.results(embedded.run(**job))) == ["A-0"]
+
+    assert values(embedded.results(embedded.run(fetch={"mode": "replay"}, **job))) == ["A-0"]
+    narrowed = embedded.run(fetch={"mode": "replay"}, **job | {"crawl": {"include": "/shop/*"}})
+    assert list(narrowed["notes"]) == ["no-links"]
 
 
 def test_a_host_that_throttles_is_left_alone_and_an_unreachable_model_costs_no_budget(embedded):

@@ -118,10 +118,11 @@ def test_running_the_same_job_again_continues_an_interrupted_run(embedded, how, 
         until(lambda: len(model.requests) >= 10)
         first.send_signal(how)
         assert first.wait(30) == status
-        interrupted = embedded.status("job")
+        interrupted, paid = embedded.status("job"), len(model.requests)
         run = embedded.json("run", job)
 
     assert (interrupted["state"], interrupted["id"]) == ("running", run["id"])
+    assert how == signal.SIGKILL or interrupted["spend"]["providerCalls"] == paid
     assert values(embedded.results(run)) == skus(40)
     assert len(model.requests) <= 41 + repeats
 
@@ -131,12 +132,14 @@ def test_after_redis_is_wiped_finished_runs_stay_readable_and_a_lost_one_resumes
         fleet.env["OPENAI_BASE_URL"] = model.url
         fleet.workers(1, "--concurrency", 2)
         finished = fleet.run(sources=item_urls(site, 2), **JOB)
-        lost = fleet.submit(sources=item_urls(site, 30), **JOB)
+        lost = fleet.submit(sources=item_urls(site, 30), budget={"maxProviderCalls": 20}, **JOB)
         until(lambda: len(model.requests) >= 10)
         redis.from_url(fleet.env["TRAVERSE_REDIS_URL"]).flushdb()
 
         assert fleet.json("wait", lost, expect=3)["lost"]
-        assert values(fleet.results(fleet.json("resume", lost))) == skus(30)
+        capped = fleet.json("resume", lost, expect=3)
+        assert (capped["stop"], len(model.requests)) == ("max-provider-calls", 2 + 20)
+        assert values(fleet.results(fleet.json("resume", lost, "--max-provider-calls", 100))) == skus(30)
 
     assert (fleet.json("status", finished["id"]), values(fleet.results(finished))) == (finished, skus(2))
     assert len(model.requests) <= 30 + 2

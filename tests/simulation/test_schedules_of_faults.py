@@ -5,7 +5,6 @@ import random
 from functools import cache
 
 import pytest
-import structlog
 
 from tasks import budget, control, manifest, tables
 from tasks.exports import enveloped
@@ -24,12 +23,6 @@ SITE = {
 }
 BUDGETS = [{}, {"maxProviderCalls": 2}, {"maxProviderCalls": 3}, {"maxTotalTokens": 5000}, {"maxCost": 0.005}]
 SHARDS, SEEDS = 4, 500
-
-
-@pytest.fixture(autouse=True)
-def _quiet():
-    with structlog.testing.capture_logs():
-        yield
 
 
 @cache
@@ -147,7 +140,7 @@ def test_each_check_fails_when_the_code_is_broken(monkeypatch, sabotage, complai
 
 def test_a_provider_that_accepts_nothing_for_15_minutes_stops_the_run():
     world, run_id = submitted(1)
-    world.faults_left, world.refusal = 0, THROTTLED
+    world.faults_left, world.refusal = 0, lambda: THROTTLED
 
     run = world.finish(run_id, 100_000)
 

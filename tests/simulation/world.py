@@ -127,6 +127,9 @@ class Worker:
     def advance(self, config, progress, **_):
         if self.world.happens(0.05):
             return Wait(3, Progress(config.url))
+        self.world.fetched.append(config.url)
+        if status := self.world.site_fault(config.url):
+            return FetchError("http-error", "refused", status)
         html = self.world.site.get(config.url)
         if html is None:
             return FetchError("http-error", "not found", 404)
@@ -135,8 +138,8 @@ class Worker:
     def extract(self, request):
         world = self.world
         self._chance(10)
-        if world.refusal or world.happens(0.1):
-            raise ProviderError(world.refusal or THROTTLED)
+        if refusal := world.refusal() or (world.happens(0.1) and THROTTLED):
+            raise ProviderError(refusal)
         if world.happens(0.05):
             world.accepted += Spend(1)
             raise ProviderError(UNAVAILABLE)
@@ -173,7 +176,9 @@ class World:
         self.stores = control.Stores(self.ledger, Archive(self.blobs))
         self.broker = []
         self.accepted = Spend()
-        self.refusal = None
+        self.refusal = lambda: None
+        self.site_fault = lambda url: self.happens(0.1) and self.random.choice([429, 503])
+        self.fetched = []
         self.depth = 0
         self.faults_left = self.random.choice([5, 15, 40])
         self.workers = [Worker(self) for _ in range(self.random.randint(1, 3))]

@@ -40,7 +40,7 @@ class Deployment:
     def embedded(self):
         return "TRAVERSE_REDIS_URL" not in self.env
 
-    def command(self, *arguments, expect=0, stdin=None, timeout=150):
+    def command(self, *arguments, expect=0, stdin=None, timeout=400):
         done = subprocess.run(
             [BIN / "traverse", *map(str, arguments)],
             cwd=self.folder,

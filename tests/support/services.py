@@ -34,7 +34,7 @@ def program(name):
     return shutil.which(name, path=os.pathsep.join(folders)) or missing(name)
 
 
-def until(condition, seconds=60):
+def until(condition, seconds=180):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"

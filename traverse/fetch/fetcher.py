@@ -137,7 +137,8 @@ class Fetcher:
             with self._network.get(trail.url, headers, config.timeout_ms / 1000, turn.sent) as response:
                 rest_s = exchange.asked_rest(response)
                 turn.end(min(rest_s, MAX_WAIT_S))
-                if 200 <= response.status < 300:
+                # No range was asked for, so a 206 is a fragment posing as the page.
+                if 200 <= response.status < 300 and response.status != 206:
                     return _capture(response, config, trail.progress, permit, any_media)
                 exchange.drain(response)
         except HttpError as error:

@@ -91,6 +91,9 @@ def read_error(status: int, error: Any) -> ApiError:
     # OpenRouter's moderation answers 403, though it objects to this page alone.
     if status == 403 and not {"reasons", "flagged_input"}.isdisjoint(object_of(fields.get("metadata"))):
         return ApiError(status, message, names[0] if names else None, moderated=True)
+    # OpenAI answers 429 for a request that is larger than a whole minute's tokens, which no wait can mend.
+    if status == 429 and opening.startswith("Request too large"):
+        status = 413
     read = ApiError(
         401 if "invalid_api_key" in names else status,
         message,

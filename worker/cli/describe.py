@@ -18,11 +18,13 @@ _NOTES = {
     "max-pages": "crawl.maxPages cut the crawl short; raise it to read on, starting with {url}",
     "max-depth": "crawl.maxDepth cut the crawl short; raise it to read on, starting with {url}",
     "seed-moved": "{url} redirects to another site; to crawl that, start from {detail}",
+    "no-links": "{url} has no link to follow: one must be an <a href> on its origin, match crawl.include, "
+    "and be there without JavaScript",
     "templates-unused": "templates were not used: {detail}",
-    "template-unlearned": "{count:,} layouts were left to the model, such as one of {url}: {detail}",
-    "trap": "{count:,} links looked like an endless trap and were not followed, such as {url}",
-    "sitemap-unread": "{count:,} sitemaps were not read in full, such as {url}: {detail}",
-    "links-unread": "the links of {count:,} pages were not read, such as {url}: {detail}",
+    "template-unlearned": "layouts left to the model: {count:,}, such as one of {url}: {detail}",
+    "trap": "links not followed, as they looked like an endless trap: {count:,}, such as {url}",
+    "sitemap-unread": "sitemaps not read in full: {count:,}, such as {url}: {detail}",
+    "links-unread": "pages whose links were not read: {count:,}, such as {url}: {detail}",
 }
 
 
