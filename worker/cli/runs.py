@@ -52,6 +52,7 @@ def worker(stages: tuple[str, ...], concurrency: int | None) -> None:
 def status(run_id: str | None, as_json: bool, limit: int) -> None:
     """Show a run, or list the latest runs."""
     from tasks import control
+    from tasks.archive import Damaged
     from tasks.exports import json_line
     from tasks.summary import summarize
     from worker.cli.describe import spend_text
@@ -63,7 +64,12 @@ def status(run_id: str | None, as_json: bool, limit: int) -> None:
         return
     # Listing runs alone would not notice that Redis is down.
     session.stores.ledger.now()
-    summaries = [summarize(*found) for found in islice(control.newest_first(session.stores), limit)]
+    summaries = []
+    for listed in islice(reversed(session.stores.archive.run_ids()), limit):
+        try:
+            summaries.append(summarize(*control.find(session.stores, listed)))
+        except Damaged as error:
+            tell(printable(str(error)))
     if as_json:
         emit(map(json_line, summaries))
         return
