@@ -87,6 +87,8 @@ def _notes(job: Job, faults: list[str], totals: dict[str, Any]) -> list[str]:
         notes.append(f"{len(faults):,} of the sampled pages gave no text, such as {faults[0]}")
     if totals["totalTokens"] and not job.provider.prices:
         notes.append("for the cost, add `prices: {input: N, output: N}`, per million tokens, to provider")
+    if job.learns:
+        notes.append("these figures leave out what templates will save, which is most calls where pages share a layout")
     caps = {
         "maxProviderCalls": (job.budget.max_provider_calls, totals["providerCalls"]),
         "maxTotalTokens": (job.budget.max_total_tokens, totals["totalTokens"]),

@@ -79,7 +79,8 @@ def on_reviewed(draft: Draft, key: str, report: Reviewed | None) -> None:
     if draft.run.stop:
         _let_go(draft, group, None)
     elif group.asked_in_all >= _PAGES_TO_LEARN + 4 * group.answered_in_all:
-        _give_up(draft, group, "no rules were found that agree with the model")
+        fields = ", ".join(report.unlearned) or "its fields"
+        _give_up(draft, group, f"no rules were found for {fields} that agree with the model")
     else:
         group.asked += _let_go(draft, group, set(report.ask))
         group.asked_in_all += len(group.asked)

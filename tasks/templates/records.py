@@ -53,3 +53,8 @@ class Group(Struct, omit_defaults=True):
         """One page at a time while each may teach a rule, and more when that does not happen."""
         excess = self.asked_in_all - _PAGES_TO_TEACH - self.answered_in_all // 25
         return min(max(1, excess // 4), _LARGEST_QUOTA)
+
+    @property
+    def is_thrifty(self) -> bool:
+        """Whether learning and checks have left no calls to spare."""
+        return self.asked_in_all >= 5 + (self.answered_in_all + len(self.waiting)) // 35

@@ -1,7 +1,6 @@
 """The review of a group's waiting pages, which is a unit of the prepare stage."""
 
 import json
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -17,9 +16,9 @@ from traverse import canonical
 from traverse.dispatch import call_provider
 from traverse.guard import ChunkState
 from traverse.providers.registry import likely_tokens
-from traverse.templates.finding import RuleData, Text, comparable, provider_of
+from traverse.templates.finding import RuleData, Text, provider_of
 from traverse.templates.layout import is_alike
-from traverse.templates.learning import Example
+from traverse.templates.learning import Example, truth_of
 from traverse.templates.review import review
 from traverse.templates.trust import Guess
 from traverse.utf16 import Units
@@ -39,13 +38,15 @@ def review_group(context: Context, unit: Unit) -> Done:
         [_text(context, each) for each in group.waiting],
         closing=unit.closing,
         quota=group.quota,
+        thrifty=group.is_thrifty,
     )
     if result.current and truths:
-        fields = {path: replace(current[0], verdicts={}) for path, current in result.current.items()}
+        fields = {path: replace(guess, verdicts={}) for path, guess in result.current.items()}
         store.save(context.archive, job, store.Template(template, group.site, group.layout, fields))
     writes: list[Change] = []
     saved = {n: _answer(context, template, n, rules, writes) for n, rules in result.answered.items()}
-    return Done(Reviewed(template, result.guesses, truths, saved, result.ask, bool(result.current)), writes)
+    report = Reviewed(template, result.guesses, truths, saved, result.ask, bool(result.current), result.unlearned)
+    return Done(report, writes)
 
 
 def _start(context: Context, group: Group) -> tuple[str, dict[str, list[Guess]]]:
@@ -57,27 +58,15 @@ def _start(context: Context, group: Group) -> tuple[str, dict[str, list[Guess]]]
 
 def _text(context: Context, member: Member) -> Text:
     units = Units(context.archive.text(member.digest))
-    return Text(member.fetched_at, member.n, [units.slice(*span) for span in member.chunks])
+    whole = units.slice(member.chunks[0][0], member.chunks[-1][1]) if len(member.chunks) > 1 else ""
+    return Text(member.fetched_at, member.n, [units.slice(*span) for span in member.chunks], whole)
 
 
 def _truth(context: Context, member: Member) -> dict[str, dict[str, str]]:
     assert member.envelope
     pack, line = member.envelope
     envelope = json.loads(context.archive.envelopes(context.run.id, pack)[line])
-    truth = {}
-    for field in context.job.target_schema:
-        proposals = [each for each in envelope["result"]["proposals"] if each["fieldPath"] == field["path"]]
-        supported = [each for each in proposals if _is_supported(each)]
-        if supported or not proposals:
-            truth[field["path"]] = {
-                comparable(each["candidateValue"], field): each["provenance"]["excerpt"] for each in supported
-            }
-    return truth
-
-
-def _is_supported(proposal: dict[str, Any]) -> bool:
-    checks = proposal["evidenceMatch"]
-    return bool(checks["schema"] == "ok" and checks["valueInExcerpt"] != "mismatch")
+    return truth_of(context.job.target_schema, envelope["result"]["proposals"])
 
 
 def _answer(context: Context, template: str, n: int, rules: dict[str, list[RuleData]], writes: list[Change]) -> Spend:

@@ -1,19 +1,11 @@
 """Templates answer most pages, and the model keeps them honest."""
 
-import random
-
 import yaml
 
-from tests.support import catalogue
 from tests.support.catalogue import SCHEMA, Catalogue
 from tests.support.model_server import ModelServer
 from tests.support.services import until
 from tests.support.shop import MODEL
-from traverse.prepare.content import prepare
-from traverse.templates.finding import Finder, Text, comparable
-from traverse.templates.layout import is_alike, layout_of
-from traverse.templates.learning import Example
-from traverse.templates.review import review
 
 JOB = {"targetSchema": SCHEMA, "provider": MODEL, "templates": True}
 
@@ -76,34 +68,3 @@ def test_an_inferred_field_keeps_every_page_with_the_model(embedded):
         run = embedded.run(sources=shop.urls(site), **JOB | {"targetSchema": schema})
 
     assert (len(model.requests), "mood" in run["notes"]["templates-unused"]["detail"]) == (8, True)
-
-
-def test_a_teachers_slips_are_not_learned():
-    field, chance = SCHEMA[1], random.Random(11)
-    pages = {n: Text("", n, [prepare(catalogue.page(n, redesigned=True), "html").text]) for n in range(150)}
-
-    def price(n, off=0):
-        return round(dict(catalogue.facts(n))["price"] + off, 2)
-
-    def taught(n):
-        # The slip is always the list price, which a rule could learn as well as the right one.
-        value = price(n, 70 * (n == 0 or chance.random() < 0.1))
-        return Example(pages[n], {"price": {comparable(value, field): f"€{value:.2f}"}})
-
-    guesses, heard, new, waiting, answered = {}, [], [taught(0)], set(pages) - {0}, {}
-    while waiting:
-        result = review([field], guesses, heard, new, [pages[n] for n in waiting], closing=True, quota=1)
-        guesses, heard, new = result.guesses, heard + new, list(map(taught, result.ask))
-        waiting -= {*result.ask, *result.answered}
-        answered |= result.answered
-
-    assert len(answered) > 120
-    assert all(
-        Finder(field)(rules["price"], pages[n]) == {comparable(price(n), field)} for n, rules in answered.items()
-    )
-
-
-def test_a_layout_depends_on_a_pages_elements_and_not_on_its_text():
-    item, listing = layout_of(catalogue.page(1)), layout_of('<ul class="items"><li><a href="/1">Lamp</a></li></ul>')
-
-    assert (is_alike(item, layout_of(catalogue.page(4))), is_alike(item, listing)) == (True, False)

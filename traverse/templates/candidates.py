@@ -15,6 +15,8 @@ from traverse.templates.finding import RuleData, Text, comparable
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 _NUMERAL_OR_WORD = re.compile(r"\d[\d.,]*\d|\w+")
 _LABEL = re.compile(r"(?:^|\| |\n)[-#>\s]*([^\W\d][^\n:|\[\]()]{0,40}?)(?::\s*|:? \| |\n+)[^\w\n]{0,4}\Z")
+_LANDMARK = re.compile(r"#+ |\W{0,4}[^\W\d][\w -]{1,24}:")
+_LINES_BELOW = 4
 _PLACES_PER_VALUE = 10
 _VALUES_TRIED = 3
 _CONTEXT = 80
@@ -43,7 +45,7 @@ def with_any_ending(rule: RuleData, known: Iterable[tuple[Text, Iterable[str]]])
         for chunk, value in product(page.chunks, values):
             following = re.search(rf"{re.escape(after)} ?{re.escape(str(canonical.loads(value)))}( ?(?:\w+|\S))", chunk)
             endings.update(following.groups() if following else ())
-    ending = "|".join(map(regex.escape, sorted(endings)))
+    ending = "|".join(regex.escape(each) + r"\b" * each[-1].isalpha() for each in sorted(endings))
     rest = {key: value for key, value in rule.items() if key == "decimal"}
     for another_label in ("", r"| \p{Lu}[\w-]*:")[: 1 + after.endswith(":")]:
         yield {"pattern": rf"{regex.escape(after)} ?(?P<value>.+?)(?={ending}{another_label}|$)", **rest}
@@ -82,12 +84,15 @@ def _around(chunk: str, start: int, end: int, values: int) -> Iterator[RuleData]
 
     starts, ends = [token.start() for token in _TOKEN.finditer(lead)], [token.end() for token in _TOKEN.finditer(rest)]
     afters = [lead[starts[-count] :].rstrip(" ") for count in (1, 2, 3, 4, 6) if count <= len(starts)]
+    # A heading's mark says something only at the start of a line.
+    afters = [after for after in afters if after.strip("#")]
     if 0 < start - line_start < _CONTEXT:
         afters.append("\n" + chunk[line_start:start].rstrip(" "))
     befores = [rest[: ends[count]] for count in (0, 1, 2) if count < len(ends)] or [""]
     for after, before in product(dict.fromkeys(afters), befores):
         if _rough_count(chunk, after, before) <= 2 * values + 1:
             yield {"after": after, "before": before} if before else {"after": after}
+    yield from _below(chunk, line_start, start, end)
 
     # Several values on one line that a fixed text begins, as in `By [A](…), [B](…)`.
     if (values > 1 or lead.endswith("[")) and starts and (opening := re.match(r"\W*\w+:?", chunk[line_start:start])):
@@ -99,9 +104,29 @@ def _around(chunk: str, start: int, end: int, values: int) -> Iterator[RuleData]
             yield {"pattern": rf"(?<=^{prefix}(?: |.*[,;] ))(?P<value>\w.*?)(?=[,;] |$)"}
 
 
+def _below(chunk: str, line_start: int, start: int, end: int) -> Iterator[RuleData]:
+    """For a value with no label and a line of its own: so many lines below a heading or a label."""
+    lead, rest = chunk[line_start:start], chunk[end : end + _CONTEXT].partition("\n")[0]
+    if any(map(str.isalnum, lead + rest.partition("](")[0])):
+        return
+    # Where the line is missing another moves up, which must not pass for it: a heading, a table, a label or prose.
+    value = chunk[start:end]
+    barred = "".join(mark for mark in ":|" if mark not in value)
+    first = r"\d" if value[0].isdigit() else r"\w" if value[0].isalpha() else r"[^\w\s]"
+    last = "" if value[-1] in ".!?" else "(?<![.!?])"
+    shape = rf"(?P<value>{first}[^\n{barred}]{{0,{max(_CONTEXT // 2, 3 * len(value))}}}?){last}"
+    ending = r"(?=\]\()" if rest.startswith("](") else f"(?={regex.escape(rest)}$)"
+    above = list(filter(None, chunk[:line_start].split("\n")))[-_LINES_BELOW:]
+    for between, line in enumerate(reversed(above)):
+        if landmark := _LANDMARK.match(line):
+            skipped = rf"(?:.+\n+){{{between}}}" if between else ""
+            yield {"pattern": rf"(?:^{regex.escape(landmark[0])}.*\n+{skipped})\K{regex.escape(lead)}{shape}{ending}"}
+
+
 def _rough_count(chunk: str, after: str, before: str) -> int:
     """Far quicker than the rule itself, and enough to throw out anchors that are all over the page."""
-    return sum(before in piece.partition("\n")[0] for piece in chunk.split(after)[1:])
+    pieces = f"\n{chunk}".split(after + " " * after.endswith("#"))
+    return sum(before in piece.partition("\n")[0] for piece in pieces[1:])
 
 
 def _column_heading(chunk: str, line_start: int, start: int) -> str | None:

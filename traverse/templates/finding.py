@@ -24,6 +24,8 @@ class Text(NamedTuple):
     fetched_at: str
     n: int
     chunks: Sequence[str]
+    # All that the chunks cover, if there are several.
+    whole: str = ""
 
 
 def provider_of(rules: Mapping[str, Sequence[RuleData]]) -> RulesProvider:
@@ -46,23 +48,36 @@ class Finder:
     def __init__(self, field: Field) -> None:
         self.field = field
         self._providers: dict[str, RulesProvider] = {}
-        self._found: dict[tuple[str, int], Found] = {}
+        self._found: dict[tuple[str, int, bool], dict[str, str]] = {}
 
     def __call__(self, rules: Sequence[RuleData], page: Text) -> Found:
         return frozenset(value for rule in rules for value in self._of_rule(rule, page))
 
-    def _of_rule(self, rule: RuleData, page: Text) -> Found:
+    def excerpts(self, rules: Sequence[RuleData], page: Text) -> list[str]:
+        return [excerpt for rule in rules for excerpt in self._of_rule(rule, page).values()]
+
+    def is_cut(self, rules: Sequence[RuleData], page: Text) -> bool:
+        """Whether a list runs on into a chunk that lacks its heading, where the rules lose it."""
+        if not page.whole or "[]" not in self.field["path"]:
+            return False
+        return not {value for rule in rules for value in self._of_rule(rule, page, whole=True)} <= self(rules, page)
+
+    def _of_rule(self, rule: RuleData, page: Text, *, whole: bool = False) -> dict[str, str]:
+        """Each value, with an excerpt."""
         name = repr(rule)
-        if (name, page.n) not in self._found:
+        if (name, page.n, whole) not in self._found:
             if name not in self._providers:
                 self._providers[name] = provider_of({self.field["path"]: [rule]})
             # Most chunks lack the rule's longest word, and looking for that is far quicker than the rule.
             word = max(f"{rule.get('after', '')} {rule.get('before', '')}".split(), key=len, default="")
-            chunks = [chunk for chunk in page.chunks if word in chunk]
+            chunks = [chunk for chunk in ([page.whole] if whole else page.chunks) if word in chunk]
             try:
                 answers = [self._providers[name].extract(Request(chunk, "html", [self.field])) for chunk in chunks]
             except ProviderError:
                 answers = []
-            values = (proposal["candidateValue"] for answer in answers for proposal in answer["proposals"])
-            self._found[name, page.n] = frozenset(comparable(value, self.field) for value in values)
-        return self._found[name, page.n]
+            self._found[name, page.n, whole] = {
+                comparable(proposal["candidateValue"], self.field): proposal["provenance"]["excerpt"]
+                for answer in answers
+                for proposal in answer["proposals"]
+            }
+        return self._found[name, page.n, whole]

@@ -1,12 +1,19 @@
 """Choosing a field's rules, so that they give the model's values on one example and on as many others as they can."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from traverse import canonical
+from traverse.schema import Field
 from traverse.templates.candidates import candidates, with_any_ending
-from traverse.templates.finding import Finder, Found, RuleData, Text, has_letters
+from traverse.templates.finding import Finder, Found, RuleData, Text, comparable, has_letters
 
+# In an example's truth, where no field's path can be: each value of a list, as its item's number, path and value.
+ITEMS = ""
+# Not a word as short as `in`, unless its script has such names.
+_NAME = re.compile(r"[A-Z]|[a-z]{3}|[^\W\x00-\x7f]")
 _MOST_RULES = 4
 _FINALISTS = 24
 _UNANSWERED_TRIED = 30
@@ -18,6 +25,26 @@ class Example(NamedTuple):
     page: Text
     # For each field its values, with their excerpts. A field is left out if an excerpt does not support its value.
     truth: Mapping[str, Mapping[str, str]]
+
+
+def truth_of(schema: Sequence[Field], proposals: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, str]]:
+    truth: dict[str, dict[str, str]] = {}
+    for field in schema:
+        path = field["path"]
+        given = [each for each in proposals if each["fieldPath"] == path]
+        if not given:
+            truth[path] = {}
+        for each in filter(_is_supported, given):
+            value = comparable(each["candidateValue"], field)
+            truth.setdefault(path, {})[value] = each["provenance"]["excerpt"]
+            if "[]" in path:
+                truth.setdefault(ITEMS, {})[canonical.dumps([str(each.get("pathIndices")), path, value])] = ""
+    return truth
+
+
+def _is_supported(proposal: Mapping[str, Any]) -> bool:
+    checks = proposal["evidenceMatch"]
+    return bool(checks["schema"] == "ok" and checks["valueInExcerpt"] != "mismatch")
 
 
 def learn(
@@ -54,7 +81,7 @@ def learn(
     def merit(place: int) -> tuple[float, ...]:
         rule = pool[place]
         # Of rules that are otherwise equal, one that names the value in words is least likely to match by chance.
-        names = any(map(str.isalpha, rule.get("label") or rule.get("after") or rule["pattern"].partition("(")[0]))
+        names = bool(_NAME.search(rule.get("label") or rule.get("after") or rule["pattern"].partition("(")[0]))
         return right([rule]), len(find([rule], example.page)), support[place], -wrong([rule]), names, -len(repr(rule))
 
     chosen = [pool[max(range(len(support)), key=merit)]] if pool else []

@@ -1,6 +1,7 @@
 """A field's learned rules, and how far the model's answers have borne them out."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from msgspec import Struct
 
@@ -13,6 +14,10 @@ from traverse.templates.learning import Example, learn
 _PREDICTIONS = 3
 _NEIGHBOURS = 8
 _KEPT = 6
+# Rules have fallen silent when they have missed this many of their usual finds in a row.
+_MISSED_FINDS = 6
+# The model must then agree on this many pages that the field is gone.
+_CONFIRMATIONS = 16
 _PYTHON_TYPES: dict[str, type | tuple[type, ...]] = {"number": (int, float), "boolean": bool}
 
 
@@ -26,6 +31,10 @@ class Guess(Struct, omit_defaults=True, rename="camel"):
     worded: bool = False
     predicted: int = 0
     predicted_values: int = 0
+    # The pages that it has answered, those on which it found a value, and those since the last of these.
+    pages: int = 0
+    finds: int = 0
+    quiet: int = 0
     # By the number of an example of this run. One that it would have left to the model anyway is not here.
     verdicts: dict[int, bool] = {}
 
@@ -36,7 +45,7 @@ class FieldGuesses:
     def __init__(self, field: Field, guesses: list[Guess]) -> None:
         self.path: str = field["path"]
         self.guesses = guesses
-        self._find = Finder(field)
+        self.find = Finder(field)
 
     def hear(self, example: Example, others: Sequence[Example], unanswered: Sequence[Text]) -> None:
         """Tests every guess on a new example, and learns from it if none was right. `others` are nearest first."""
@@ -44,34 +53,51 @@ class FieldGuesses:
             return
         n = example.page.n
         for guess in self.guesses:
-            self._judge(guess, example)
-            if guess.verdicts.get(n):
-                guess.predicted += 1
-                guess.predicted_values += bool(example.truth[self.path])
+            self._judge(guess, example, unseen=True)
         if any(guess.verdicts.get(n) for guess in self.guesses):
             return
         known = [rule for guess in self.guesses for rule in guess.rules]
-        rules = learn(self._find, example, others[:_NEIGHBOURS], unanswered, known)
+        rules = learn(self.find, example, others[:_NEIGHBOURS], unanswered, known)
         if rules is None:
             return
         new = Guess(rules)
-        for each in (example, *others):
+        for place, each in enumerate((example, *others)):
             if self.path in each.truth:
-                self._judge(new, each)
-        # A guess that was wrong here is retired, unless it explains pages that the new one does not.
-        kept = [old for old in self.guesses if old.verdicts.get(n, True) or not _rights(old) <= _rights(new)]
+                self._judge(new, each, unseen=place > _NEIGHBOURS)
+
+        def is_superseded(old: Guess) -> bool:
+            """It was wrong here, and explains or finds nothing that the new one does not."""
+            only_old = (self.find(old.rules, page) and not self.find(rules, page) for page in unanswered)
+            return old.verdicts.get(n) is False and _rights(old) <= _rights(new) and not any(only_old)
+
+        kept = [old for old in self.guesses if not is_superseded(old)]
         while len(kept) >= _KEPT:
             kept.remove(min(reversed(kept), key=lambda guess: guess.predicted >= _PREDICTIONS))
         self.guesses = [new, *kept]
 
-    def trusted(self, examples: Sequence[int]) -> list[Guess]:
-        """Newest first. A model errs too, so a guess survives one contradiction in four among the pages it spans."""
+    def proved(self) -> list[Guess]:
+        """Newest first."""
+        return [guess for guess in self.guesses if guess.predicted >= _PREDICTIONS]
 
-        def holds(guess: Guess) -> bool:
-            record = "".join("-+"[guess.verdicts[n]] for n in examples if n in guess.verdicts).strip("-")
-            return bool(record) and 4 * record.count("-") <= len(record)
+    def count(self, guess: Guess, answered: Text) -> None:
+        found = bool(self.find(guess.rules, answered))
+        guess.pages += 1
+        guess.finds += found
+        guess.quiet = 0 if found else guess.quiet + 1
 
-        return [guess for guess in self.guesses if guess.predicted >= _PREDICTIONS and holds(guess)]
+    def silent_on(self, guess: Guess, waiting: Sequence[Text], examples: Sequence[Example]) -> set[int]:
+        """The latest pages, if the rules have found nothing for so long that an optional field may have moved."""
+        if not (guess.optional and guess.finds):
+            return set()
+        pages = sorted([*waiting, *(example.page for example in examples)], reverse=True)
+        silent = {page.n for page in takewhile(lambda page: not self.find(guess.rules, page), pages)}
+        verdicts = [guess.verdicts[n] for n in silent if n in guess.verdicts]
+        if (guess.quiet + len(silent)) * guess.finds < _MISSED_FINDS * guess.pages:
+            return set()
+        if len(verdicts) >= _CONFIRMATIONS and all(verdicts):
+            guess.pages = guess.finds = guess.quiet = 0
+            return set()
+        return silent
 
     def answer(self, guess: Guess, page: Text) -> Found | None:
         """None where the rules miss, are ambiguous, or have yet to be proved on a page that has the field."""
@@ -79,20 +105,24 @@ class FieldGuesses:
         return None if found and guess.predicted_values < 2 else found
 
     def _confident(self, guess: Guess, page: Text) -> Found | None:
-        found = self._find(guess.rules, page)
+        found = self.find(guess.rules, page)
+        if self.find.is_cut(guess.rules, page):
+            return None
         if not found:
             return found if guess.optional else None
-        kind = _PYTHON_TYPES.get(self._find.field["type"], str)
+        kind = _PYTHON_TYPES.get(self.find.field["type"], str)
         is_typed = all(isinstance(canonical.loads(value), kind) for value in found)
         is_usual = (len(found) == 1 or guess.many) and (guess.worded or not has_letters(found))
         return found if is_typed and is_usual else None
 
-    def _judge(self, guess: Guess, example: Example) -> None:
+    def _judge(self, guess: Guess, example: Example, *, unseen: bool) -> None:
         page, truth = example.page, frozenset(example.truth[self.path])
-        if self._find(guess.rules, page) == truth:
+        if self.find(guess.rules, page) == truth:
             guess.many |= len(truth) > 1
             guess.optional |= not truth
             guess.worded |= has_letters(truth)
+            guess.predicted += unseen
+            guess.predicted_values += unseen and bool(truth)
             guess.verdicts[page.n] = True
         elif self._confident(guess, page) is not None:
             guess.verdicts[page.n] = False

@@ -53,9 +53,10 @@ def _between(after: str | None, before: str | None) -> str:
 
 
 def _anchor(text: str) -> str:
-    """Any white space matches any other, and an anchor does not match inside a longer word."""
+    """Any white space matches any other, and an anchor does not match inside a longer word, nor `#` inside `##`."""
     pattern = "".join(_piece(piece) for piece in re.split(r"(\s+)", text))
-    return (r"(?<!\p{L})" if _is_cased(text[0]) else "") + pattern + (r"(?!\p{L})" if _is_cased(text[-1]) else "")
+    first, last = (r"\p{L}" if _is_cased(edge) else "#" * (edge == "#") for edge in (text[0], text[-1]))
+    return (first and f"(?<!{first})") + pattern + (last and f"(?!{last})")
 
 
 def _piece(piece: str) -> str:

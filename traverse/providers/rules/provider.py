@@ -14,7 +14,7 @@ from traverse.providers.rules.rule import Rule
 from traverse.providers.rules.spans import Span
 
 # Stored answers are reused under this. Raise it when the same rules could answer the same text differently.
-RULES_VERSION = 1
+RULES_VERSION = 2
 MAX_MATCHES = 1000
 # Matches may overlap, so their number alone does not bound an answer's size.
 _MAX_TEXT_MULTIPLE = 8
