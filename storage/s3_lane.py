@@ -1,24 +1,35 @@
-"""Plain gets and puts, signed by botocore but sent past its client, which would cost more than all else in a page."""
+"""Plain gets and puts, sent past boto3's client, which would cost more than all else in a page.
+
+libcurl signs and sends each one without the interpreter lock, for which a worker's threads would otherwise contend.
+"""
 
 import os
+import queue
 import re
 import time
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+import pycurl
 from boto3.session import Session
-from botocore.auth import S3SigV4Auth
-from botocore.awsrequest import AWSRequest
+from botocore.httpsession import get_cert_path
 from botocore.utils import get_environ_proxies
-
-from traverse.http import HttpError, Pool
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
 _REGION = re.compile(rb"AWS4-HMAC-SHA256 Credential=[^/]+/\d+/([^/]+)/s3/")
 _REST_S = 30
-_LARGEST = 8 * 2**20
+# Over HTTPS each holds its own copy of the certificates.
+_CONNECTIONS = 48
+_OPTIONS = {
+    pycurl.CAINFO: get_cert_path(True),
+    pycurl.PROXY: "",
+    pycurl.NOSIGNAL: True,
+    pycurl.CONNECTTIMEOUT: 3,
+    pycurl.LOW_SPEED_LIMIT: 1,
+    pycurl.LOW_SPEED_TIME: 30,
+}
 
 
 class Closed(Exception):
@@ -30,38 +41,55 @@ class Lane:
 
     def __init__(self, session: Session, client: "S3Client") -> None:
         self._session = session
-        self._pool = Pool()
+        # Last in, first out keeps a light load on few connections.
+        self._idle: queue.LifoQueue[pycurl.Curl] = queue.LifoQueue()
+        for _ in range(_CONNECTIONS):
+            self._idle.put(pycurl.Curl())
         self._route: tuple[str, str] | None = None
         self._opens_at = 0.0
         for operation in ("GetObject", "PutObject"):
             client.meta.events.register(f"before-send.s3.{operation}", self._learn)
 
     def get(self, key: str) -> bytes | None:
-        status, body = self._send("GET", key, None)
+        status, body = self._send(key, None)
         if status == 404 and b"<Code>NoSuchKey</Code>" in body:
             return None
         self._expect_success(status)
         return body
 
     def put(self, key: str, data: bytes) -> None:
-        self._expect_success(self._send("PUT", key, data)[0])
+        self._expect_success(self._send(key, data)[0])
 
-    def _send(self, method: str, key: str, data: bytes | None) -> tuple[int, bytes]:
+    def _send(self, key: str, data: bytes | None) -> tuple[int, bytes]:
         credentials = self._session.get_credentials()
-        if not (self._route and credentials) or time.monotonic() < self._opens_at or len(data or b"") > _LARGEST:
+        # libcurl would resolve a dot segment, which to S3 is a name like any other.
+        if not (self._route and credentials) or time.monotonic() < self._opens_at or "./" in f"{key}/":
             raise Closed
-        base, region = self._route
-        request = AWSRequest(method, base + quote(key), {"accept-encoding": "identity"}, data)
-        S3SigV4Auth(credentials.get_frozen_credentials(), "s3", region).add_auth(request)
+        (base, region), keys = self._route, credentials.get_frozen_credentials()
+        # A header with no value takes away libcurl's own.
+        headers = ["Content-Type:", "Expect:", *([f"x-amz-security-token: {keys.token}"] if keys.token else [])]
+        options: dict[int, Any] = {
+            **_OPTIONS,
+            pycurl.URL: base + quote(key),
+            pycurl.AWS_SIGV4: f"aws:amz:{region}:s3",
+            pycurl.USERNAME: keys.access_key,
+            pycurl.PASSWORD: keys.secret_key,
+            pycurl.HTTPHEADER: headers,
+        }
+        if data is not None:
+            options |= {pycurl.CUSTOMREQUEST: "PUT", pycurl.POSTFIELDS: data}
+        curl = self._idle.get()
         try:
-            with self._pool.open(
-                method, base + quote(key), headers=dict(request.headers), body=data, timeout_s=30
-            ) as reply:
-                if int(reply.headers.get("content-length", 0)) > _LARGEST:
-                    raise Closed
-                return reply.status, reply.read(_LARGEST)
-        except HttpError:
+            for option, value in options.items():
+                curl.setopt(option, value)
+            body = curl.perform_rb()
+            return curl.getinfo(pycurl.RESPONSE_CODE), body
+        except (pycurl.error, UnicodeError):
             return 0, b""
+        finally:
+            # This lets go of the data, and keeps the connection.
+            curl.reset()
+            self._idle.put(curl)
 
     def _expect_success(self, status: int) -> None:
         if status != 200:

@@ -66,13 +66,13 @@ def test_a_full_disk_is_named_and_leaves_no_half_written_blob(tmp_path, monkeypa
 
 
 @pytest.mark.parametrize("blobs", ["s3"], indirect=True)
-def test_only_the_first_request_and_very_large_blobs_need_the_s3_client(blobs):
+def test_only_the_first_request_needs_the_s3_client(blobs):
     asked = []
     blobs._s3.meta.events.register("before-call.s3", lambda model, **_: asked.append(model.name))
-    key, large = "v1/a b+é~/c", b"x" * 9_000_000
+    key = "v1/a b+é~&=%41/c"
 
     blobs.put("v1/first", b"")
-    blobs.put(key, b"small")
-    assert (blobs.get(key), blobs.get("v1/none"), asked) == (b"small", None, ["PutObject"])
-    blobs.put(key, large)
-    assert (blobs.get(key), asked) == (large, ["PutObject", "PutObject", "GetObject"])
+    for data in (b"", b"a\0b", b"x" * 9_000_000):
+        blobs.put(key, data)
+        assert (blobs.get(key), blobs.get("v1/none"), asked) == (data, None, ["PutObject"])
+    assert [item.key for item in blobs.list("v1/")] == [key, "v1/first"]
