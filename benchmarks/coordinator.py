@@ -15,7 +15,7 @@ from tasks.presence import Presence
 from tasks.records import Stage, Unit
 from tasks.reports import AnyReport, Assembled, Called, Fetched, Pace, Prepared
 from tasks.runs import Extracted, Spend, Status
-from tasks.runtime import Runtime
+from tasks.runtime import Message, Runtime
 from tests.support.shop import MODEL, SCHEMA
 from traverse.fetch.snapshot import Snapshot
 from worker import broker
@@ -42,9 +42,9 @@ def coordinator(pages: int = 10_000) -> None:
         ledger, names, app = fleet.stores.ledger, tables.RunTables(run_id), broker.create_app(load_settings())
         sent: list[str] = []
 
-        def send(name: str, run_id: str, unit_ids: list[str]) -> None:
-            broker.send(app, name, run_id, unit_ids)
-            sent.extend(unit_ids)
+        def send(run_id: str, messages: list[Message]) -> None:
+            broker.send(app, run_id, messages)
+            sent.extend(unit_id for _, unit_ids in messages for unit_id in unit_ids)
 
         presence = Presence(ledger, 3_600_000, list(Stage), 256)
         presence.beat()

@@ -4,7 +4,6 @@ traverse:v1:<table>    a hash of records
 traverse:v1:<index>    a sorted set
 """
 
-import queue
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -17,11 +16,11 @@ from redis.retry import Retry
 
 from storage.errors import StoreFull, StoreUnavailable
 from storage.ledger import FOREVER, Change, checks_first
+from storage.redis_line import Line
 from traverse.errors import Misconfigured
 
 _PREFIX = "traverse:v1:"
 _CLOCK_SYNC_SECONDS = 10
-_FRESH_SECONDS = 0.5
 
 _COMMIT = f"""
 for _, change in ipairs(cjson.decode(ARGV[1])) do
@@ -42,13 +41,12 @@ return 1
 
 
 class RedisLedger:
-    def __init__(self, url: str, connections: int = 32) -> None:
+    def __init__(self, url: str) -> None:
         try:
             # A commit that timed out may have been applied, so the client must not repeat it unseen.
             pool = redis.ConnectionPool.from_url(
                 url,
                 protocol=2,
-                max_connections=connections,
                 decode_responses=True,
                 socket_connect_timeout=3,
                 socket_timeout=10,
@@ -57,10 +55,7 @@ class RedisLedger:
         except ValueError:
             raise Misconfigured("TRAVERSE_REDIS_URL is not a Redis URL: write it as redis://host:6379/0") from None
         self._place = urlsplit(url).netloc.rpartition("@")[2]
-        # Each connects when it is first used. Last in, first out keeps a light load on few of them.
-        self._idle: queue.LifoQueue[tuple[Any, float]] = queue.LifoQueue()
-        for _ in range(connections):
-            self._idle.put((pool.make_connection(), float("inf")))
+        self._line = Line(pool.make_connection())
         self._synced_at = self._offset = -float("inf")
 
     def now(self) -> int:
@@ -88,13 +83,8 @@ class RedisLedger:
         self._synced_at = answered
 
     def _run(self, *command: object) -> Any:
-        """On a bare connection, since redis-py's client and pool take three times as long as the command."""
-        connection, used_at = self._idle.get()
         try:
-            if time.monotonic() - used_at > _FRESH_SECONDS and _has_hung_up(connection):
-                connection.disconnect()
-            connection.send_command(*command)
-            return connection.read_response()
+            return self._line.run(*command)
         except redis.OutOfMemoryError as error:
             raise StoreFull(f"Redis at {self._place} is out of memory: raise its maxmemory") from error
         except redis.AuthenticationError as error:
@@ -103,12 +93,3 @@ class RedisLedger:
         except redis.RedisError as error:
             message = f"cannot use Redis at {self._place} ({error}): start it, or correct TRAVERSE_REDIS_URL"
             raise StoreUnavailable(message) from error
-        finally:
-            self._idle.put((connection, time.monotonic()))
-
-
-def _has_hung_up(connection: Any) -> bool:
-    try:
-        return bool(connection.can_read())
-    except redis.ConnectionError:
-        return True

@@ -40,7 +40,7 @@ def ring_soon(runtime: Runtime, run_id: str) -> None:
 def ring(runtime: Runtime, run_id: str, replacing: str | None = None) -> None:
     lost_at = runtime.ledger.now() + min(_LOST_AFTER_MS, runtime.presence.lease_ms // 2)
     if runtime.ledger.commit([expect(tables.BELLS, run_id, replacing), put(tables.BELLS, run_id, str(lost_at))]):
-        runtime.send(COORDINATE, run_id, ())
+        runtime.send(run_id, [(COORDINATE, ())])
 
 
 def silence(runtime: Runtime, run_id: str) -> None:

@@ -5,6 +5,7 @@ together, fenced by the run's record. So completion, cancellation and the budget
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import structlog
 
@@ -16,7 +17,7 @@ from tasks.outbox import OUTBOX, Delivery
 from tasks.presence import Heartbeat
 from tasks.records import FETCHING, Halt, Motion, Page, Stage, Unit
 from tasks.reports import Broke, Halted
-from tasks.runtime import Runtime
+from tasks.runtime import Message, Runtime
 from tasks.templates import groups
 
 log = structlog.get_logger()
@@ -65,7 +66,8 @@ def step(runtime: Runtime, run_id: str) -> bool:
     changes = [*draft.changes(), put(tables.RUNS, run_id, tables.encode(motion))]
     if not ledger.commit([expect(tables.RUNS, run_id, fence), *changes, rank(tables.WAKE, run_id, draft.wake_at)]):
         return True
-    _send(runtime, run_id, draft.to_send)
+    if draft.to_send:
+        runtime.send(run_id, list(_messages(draft.to_send)))
     return draft.wake_at <= now or _is_over(motion)
 
 
@@ -161,17 +163,17 @@ def _fill_window(runtime: Runtime, draft: Draft) -> None:
         draft.wake(draft.now)
 
 
-def _send(runtime: Runtime, run_id: str, units: list[tuple[str, Unit]]) -> None:
+def _messages(units: list[tuple[str, Unit]]) -> Iterator[Message]:
     together: dict[Stage, list[str]] = defaultdict(list)
     for unit_id, unit in units:
         is_heavy = unit.stage is Stage.PREPARE and (unit.page.snapshot is None or unit.page.snapshot.is_binary)
         if unit.stage in _QUICK and not unit.tries and not is_heavy:
             together[unit.stage].append(unit_id)
         else:
-            runtime.send(unit.stage, run_id, [unit_id])
+            yield unit.stage, [unit_id]
     for stage, ids in together.items():
         for first in range(0, len(ids), _UNITS_PER_MESSAGE):
-            runtime.send(stage, run_id, ids[first : first + _UNITS_PER_MESSAGE])
+            yield stage, ids[first : first + _UNITS_PER_MESSAGE]
 
 
 def _is_over(motion: Motion) -> bool:

@@ -29,6 +29,9 @@ T = TypeVar("T")
 
 COORDINATE = "coordinate"
 
+# A task's name, and the ids of its units.
+Message = tuple[str, Sequence[str]]
+
 
 class Isolate(Protocol):
     def __call__(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -48,8 +51,8 @@ class Runtime:
     ledger: Ledger
     archive: Archive
     presence: Presence
-    # Rings a doorbell: a task's name, a run's id and the ids of units. The message may be lost.
-    send: Callable[[str, str, Sequence[str]], None]
+    # Rings doorbells for a run. A message may be lost, or arrive twice.
+    send: Callable[[str, Sequence[Message]], None]
     fetcher: Fetcher
     isolate: Isolate
     environ: Mapping[str, str]

@@ -14,13 +14,14 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import ada_url
 import httpcore
 import httpx
 
+from traverse.authority import authority
 from traverse.compression import DECODERS, PIECE, capped, decompress, slices
 from traverse.http_errors import BodyTooLarge, HttpError, HttpTimeout, retry_after
 
@@ -96,10 +97,10 @@ class Pool:
     ) -> Iterator[Response]:
         """Send a request. `timeout_s` covers everything up to the body's last byte; failures are `HttpError`s."""
         try:
-            parts = ada_url.parse_url(url, ("protocol", "host", "hostname", "port", "pathname", "search"))
+            parts, path = authority(url), _path(url)
         except ValueError:
             raise HttpError("the URL is not valid") from None
-        fields = {"host": parts["host"], "accept-encoding": ACCEPT_ENCODING}
+        fields = {"host": parts.host, "accept-encoding": ACCEPT_ENCODING}
         fields.update((name.lower(), value) for name, value in (headers or {}).items())
         wire_headers = [(name.encode(), value.encode()) for name, value in fields.items()]
         if self._transport:
@@ -110,15 +111,15 @@ class Pool:
             return
 
         target = httpcore.URL(
-            scheme=parts["protocol"][:-1],
+            scheme=parts.protocol[:-1],
             # A proxy is told the host as a URL spells it; a socket takes an IPv6 address bare.
-            host=parts["hostname"] if self._proxy else parts["hostname"].strip("[]"),
-            port=int(parts["port"]) if parts["port"] else None,
-            target=parts["pathname"] + parts["search"],
+            host=parts.hostname if self._proxy else parts.hostname.strip("[]"),
+            port=int(parts.port) if parts.port else None,
+            target=path,
         )
         if body is not None:
             wire_headers.append((b"content-length", b"%d" % len(body)))
-        origin = parts["protocol"] + parts["host"]
+        origin = parts.protocol + parts.host
         client = self._borrow(origin)
         client.deadline, client.on_sent = time.monotonic() + timeout_s, on_sent
         try:
@@ -171,6 +172,12 @@ def resolve(host: str, timeout_s: float) -> list[str]:
     threading.Thread(target=look_up, daemon=True).start()
     with _translated():
         return list(dict.fromkeys(found.result(timeout_s)))
+
+
+@lru_cache(256)
+def _path(url: str) -> str:
+    parts = ada_url.parse_url(url, ("pathname", "search"))
+    return parts["pathname"] + parts["search"]
 
 
 _ssl_lock = threading.Lock()

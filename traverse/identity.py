@@ -1,6 +1,7 @@
 """Identities and references: the names that an envelope may carry, which must never hold a credential."""
 
 import re
+from functools import lru_cache
 from typing import TypeGuard
 from urllib.parse import parse_qsl
 
@@ -29,6 +30,7 @@ def is_reference(value: object) -> TypeGuard[str]:
     return is_text(value) and not carries_credential(value)
 
 
+@lru_cache(256)
 def carries_credential(ref: str) -> bool:
     """Whether this holds a header's secret, a URL's user or password, or a parameter named like a secret."""
     return _carries(ref, 0)

@@ -2,14 +2,18 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import count
+from typing import Any
 
 import msgspec
 import structlog
 from celery import Celery
+from kombu.exceptions import BatchPublishError  # type: ignore[attr-defined]
 
 import celeryconfig
 from tasks import celery_tasks
+from tasks.runtime import Message
 from worker.settings import Settings
 
 log = structlog.get_logger()
@@ -36,20 +40,25 @@ def create_app(settings: Settings) -> Celery:
     return app
 
 
-def send(app: Celery, name: str, run_id: str, unit_ids: Sequence[str]) -> None:
-    """Writes Celery's message itself, since `apply_async` costs more than most of the units that it would announce."""
-    body = msgspec.json.encode([[run_id, list(unit_ids)], {}, {}])
-    headers = {"lang": "py", "task": f"traverse.{name}", "id": f"{_SENDER}-{next(_sent)}"}
+def send(app: Celery, run_id: str, messages: Sequence[Message]) -> None:
     with app.producer_pool.acquire(block=True) as producer:
         assert producer.connection
+        lost = (BatchPublishError, *producer.connection.connection_errors, *producer.connection.channel_errors)
         # The first attempt may only find that Redis has restarted.
         for _ in range(2):
-            try:
-                producer.publish(
-                    body, name, exchange="", content_type="application/json", content_encoding="utf-8", headers=headers
-                )
+            with suppress(*lost):
+                _publish(producer, run_id, messages)
                 return
-            except (*producer.connection.connection_errors, *producer.connection.channel_errors):
-                continue
-    # The ledger still has the unit, and its message is sent again when it falls due.
-    log.warning("message.lost", run=run_id, task=name)
+    # The ledger still has the units, and their messages are sent again when they fall due.
+    log.warning("message.lost", run=run_id, messages=len(messages))
+
+
+def _publish(producer: Any, run_id: str, messages: Sequence[Message]) -> None:
+    """Writes Celery's messages itself, since `apply_async` costs more than most of the units that it would announce."""
+    with producer.batch():
+        for name, unit_ids in messages:
+            body = msgspec.json.encode([[run_id, list(unit_ids)], {}, {}])
+            headers = {"lang": "py", "task": f"traverse.{name}", "id": f"{_SENDER}-{next(_sent)}"}
+            producer.publish(
+                body, name, exchange="", content_type="application/json", content_encoding="utf-8", headers=headers
+            )

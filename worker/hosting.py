@@ -52,7 +52,7 @@ def hosted_worker(
             state.should_stop = 0  # type: ignore[assignment]
             if settings.embedded:
                 # The consumer looks at that flag only after a message.
-                broker.send(app, stages[0], "", ())
+                broker.send(app, "", [(stages[0], ())])
             thread.join()
             if only:
                 # No other worker will read the last reports, and what they spent belongs in the summary.

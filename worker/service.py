@@ -54,7 +54,7 @@ class Service:
         self.stopping = threading.Event()
         self.fatal: StoreFull | None = None
 
-        ledger, blobs = settings.open_ledger(concurrency + 8), settings.open_blobs(concurrency + 8)
+        ledger, blobs = settings.open_ledger(), settings.open_blobs(concurrency + 8)
         blobs.put(keys.PROBE, b"")
         lease_ms = int(settings.lease_seconds * 1000)
         # The heartbeat must show an outage as a gap, so it is not patient.

@@ -44,11 +44,11 @@ class Settings(BaseSettings):
     def folder(self) -> Path:
         return self.home.expanduser().absolute()
 
-    def open_ledger(self, connections: int = 8) -> Ledger:
+    def open_ledger(self) -> Ledger:
         if self.redis_url:
             from storage.redis_ledger import RedisLedger
 
-            return RedisLedger(self.redis_url.get_secret_value(), connections)
+            return RedisLedger(self.redis_url.get_secret_value())
         from storage.sqlite_ledger import SqliteLedger
 
         return SqliteLedger(self.folder / "ledger.db")

@@ -113,9 +113,11 @@ class Worker:
         # The reply was lost with the connection, so the commit is sent again.
         return self.world.ledger.commit(changes) if done and self.world.happens(0.005) else done
 
-    def send(self, *message):
-        self._chance()
-        self.world.broker += [message] * (0 if self.world.happens(0.05) else 2 if self.world.happens(0.1) else 1)
+    def send(self, run_id, messages):
+        for name, unit_ids in messages:
+            self._chance()
+            copies = 0 if self.world.happens(0.05) else 2 if self.world.happens(0.1) else 1
+            self.world.broker += [(name, run_id, unit_ids)] * copies
 
     def isolate(self, function, *arguments):
         return function(*arguments)

@@ -4,6 +4,7 @@ import errno
 import os
 import time
 
+import boto3
 import pytest
 
 from storage.blobs import open_blobs
@@ -76,3 +77,21 @@ def test_only_the_first_request_needs_the_s3_client(blobs):
         blobs.put(key, data)
         assert (blobs.get(key), blobs.get("v1/none"), asked) == (data, None, ["PutObject"])
     assert [item.key for item in blobs.list("v1/")] == [key, "v1/first"]
+
+
+def test_temporary_keys_sign_requests_without_the_s3_client(s3_server, monkeypatch):
+    for name, value in s3_server.variables.items():
+        monkeypatch.setenv(name, value)
+    url, asked = s3_server.fresh_url(), []
+    role = {"RoleArn": "arn:aws:iam::000000000000:role/worker", "RoleSessionName": "worker"}
+    keys = boto3.session.Session().client("sts").assume_role(**role)["Credentials"]
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", keys["AccessKeyId"])
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", keys["SecretAccessKey"])
+    monkeypatch.setenv("AWS_SESSION_TOKEN", keys["SessionToken"])
+    blobs = open_blobs(url)
+    blobs._s3.meta.events.register("before-call.s3", lambda model, **_: asked.append(model.name))
+
+    blobs.put("v1/first", b"")
+    blobs.put("v1/second", b"2")
+
+    assert (blobs.get("v1/second"), asked) == (b"2", ["PutObject"])

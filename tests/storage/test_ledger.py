@@ -104,3 +104,18 @@ def test_a_connection_that_redis_closed_while_it_was_idle_is_replaced_unnoticed(
     time.sleep(0.6)
 
     assert ledger.read("t", ["k"]) == ["v"]
+
+
+def test_threads_that_share_a_redis_connection_each_get_their_own_reply_or_error(redis_server):
+    ledger = RedisLedger(redis_server.fresh_url())
+    ledger.commit([rank("index", "a", 1), *(put("t", str(n), f"value {n}") for n in range(600))])
+
+    def read(n):
+        try:
+            # Redis refuses to read an index as a table.
+            return ledger.read("t" if n % 7 else "index", [str(n)])
+        except StoreUnavailable:
+            return None
+
+    with ThreadPoolExecutor(50) as pool:
+        assert list(pool.map(read, range(600))) == [[f"value {n}"] if n % 7 else None for n in range(600)]

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 import httpx
-from ada_url import HostType, parse_url
+from ada_url import HostType
 
+from traverse.authority import authority
 from traverse.errors import Misconfigured
 from traverse.fetch.addresses import AddressGuard, AddressRefused
 from traverse.fetch.config import USER_AGENT, header_problem
@@ -90,11 +91,11 @@ class Network:
 
 def _endpoint(url: str) -> tuple[str, int, bool]:
     try:
-        parts = parse_url(url, ("protocol", "hostname", "port", "host_type"))
+        parts = authority(url)
     except ValueError:
         raise HttpError("the URL is not valid") from None
-    port = int(parts["port"] or (443 if parts["protocol"] == "https:" else 80))
-    return parts["hostname"], port, parts["host_type"] != HostType.DEFAULT
+    port = int(parts.port or (443 if parts.protocol == "https:" else 80))
+    return parts.hostname, port, parts.host_type != HostType.DEFAULT
 
 
 def _bound(where: str, headers: Mapping[str, str]) -> tuple[str, dict[str, str]]:

@@ -3,8 +3,9 @@
 import re
 from urllib.parse import quote
 
-from ada_url import join_url, normalize_url, parse_url
+from ada_url import join_url, normalize_url
 
+from traverse.authority import authority
 from traverse.identity import carries_credential
 
 _USERINFO = re.compile(r"^((?:[^/@:]*:)?/+)?[^/]*@")
@@ -21,20 +22,20 @@ def normalize(url: str, base: str | None = None) -> str | None:
 
 def origin(url: str) -> str:
     """Such as `https://example.com:8443`."""
-    return parse_url(url, ("origin",))["origin"]
+    return authority(url).origin
 
 
 def host(url: str) -> str:
     """The host name, with the port unless it is the scheme's default."""
-    return parse_url(url, ("host",))["host"]
+    return authority(url).host
 
 
 def same_site(seed_url: str, landed_url: str) -> bool:
     """Whether a redirect stayed within the seed's site: with or without `www`, on a subdomain, or over to HTTPS."""
-    seed, landed = (parse_url(url, ("protocol", "hostname", "port")) for url in (seed_url, landed_url))
-    if seed["protocol"] == landed["protocol"] and seed["port"] != landed["port"]:
+    seed, landed = authority(seed_url), authority(landed_url)
+    if seed.protocol == landed.protocol and seed.port != landed.port:
         return False
-    return f".{landed['hostname']}".endswith(f".{seed['hostname'].removeprefix('www.')}")
+    return f".{landed.hostname}".endswith(f".{seed.hostname.removeprefix('www.')}")
 
 
 def holds_secret(url: str) -> bool:

@@ -37,7 +37,7 @@ def evidence_match(field: Field, value: Any, text: str, start: int, end: int) ->
         "checkerVersion": CHECKER_VERSION,
         "schema": schema_verdict(value, field["type"], field.get("enumValues")),
         "valueInExcerpt": excerpt_verdict(value, field["type"], field.get("inferenceType"), text[start:end]),
-        "tokenBoundary": not (_INSIDE_TOKEN.match(text, start) or _INSIDE_TOKEN.match(text, end)),
+        "tokenBoundary": not any(_INSIDE_TOKEN.match(text, edge, concurrent=False) for edge in (start, end)),
     }
 
 
@@ -82,7 +82,7 @@ def _number(value: float, excerpt: str) -> str:
     doubt, others = chains > 0, False
     so_far: list[str] = []
     resume = 0
-    for numeral in _NUMERAL.finditer(text):
+    for numeral in _NUMERAL.finditer(text, concurrent=False):
         start, end = numeral.span()
         # Folding resumes at the previous numeral's last digit, whose word may go on. Starting over would be quadratic.
         so_far[-1:] = words(fold(text[resume:end]))

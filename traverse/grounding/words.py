@@ -34,7 +34,8 @@ def fold(text: str) -> str:
 
 
 def words(folded: str) -> list[str]:
-    return _WORD.findall(folded)
+    # By default `regex` lets go of the interpreter lock, and winning it back takes longer than the match.
+    return _WORD.findall(folded, concurrent=False)
 
 
 def negated(among: list[str], index: int) -> bool:
@@ -44,4 +45,4 @@ def negated(among: list[str], index: int) -> bool:
 def skeleton(folded: str) -> str:
     """The words with the punctuation that changes their meaning, as in `c++`, `-5` or `3.5`."""
     # Other readers go unit by unit here, and half of a surrogate pair is no letter.
-    return " ".join(_BONE.findall(_ASTRAL.sub(" ", folded)))
+    return " ".join(_BONE.findall(_ASTRAL.sub(" ", folded), concurrent=False))

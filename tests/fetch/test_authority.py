@@ -1,0 +1,23 @@
+"""Remembering the start of a URL gives what parsing all of it would."""
+
+from ada_url import parse_url
+from hypothesis import given
+from hypothesis import strategies as st
+
+from traverse.authority import Authority, authority
+
+PIECES = ["a.example", "A", "0x7f.1", "[::1]", ":", "80", "443", "/", "\\", "@", "?", "#", "\t", " ", ".", "é", "%41"]
+
+
+def outcome(parse, url):
+    try:
+        return parse(url)
+    except ValueError:
+        return None
+
+
+@given(st.sampled_from(["http://", "https://", "http:/", " HTTP://"]), st.lists(st.sampled_from(PIECES), max_size=7))
+def test_a_remembered_authority_is_that_of_the_whole_url(scheme, pieces):
+    url = scheme + "".join(pieces)
+
+    assert outcome(authority, url) == outcome(lambda url: Authority(**parse_url(url, Authority._fields)), url)

@@ -1,0 +1,36 @@
+"""The part of a URL that says where a request goes."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from ada_url import HostType, parse_url
+
+# Nothing after this can change how it is parsed.
+_START = re.compile(r"https?://[\w.:\[\]-]{1,300}/", re.ASCII)
+
+
+class Authority(NamedTuple):
+    protocol: str
+    # With the port, unless it is the scheme's default.
+    host: str
+    hostname: str
+    port: str
+    origin: str
+    host_type: HostType
+
+
+def authority(url: str) -> Authority:
+    """Raises a `ValueError` for an invalid URL.
+
+    It is remembered, since the parser lets go of the interpreter lock for every part, and busy threads then queue.
+    """
+    start = _START.match(url)
+    return _remembered(start[0]) if start else _parse(url)
+
+
+def _parse(url: str) -> Authority:
+    return Authority(**parse_url(url, Authority._fields))  # type: ignore[misc]
+
+
+_remembered = lru_cache(4096)(_parse)
