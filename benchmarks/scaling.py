@@ -24,7 +24,7 @@ def _listed(deployment: Deployment, site: Site, count: int, name: str) -> dict[s
 
 
 def _calls_a_second(
-    workers: int, concurrency: int, chunks: int = 1, *, embedded: bool = False, seconds: int = 16
+    workers: int, concurrency: int, chunks: int = 1, where: str = "Redis + S3", seconds: int = 16
 ) -> float:
     """Counted at the model over a whole number of its latencies, after the first two."""
     arrivals: list[float] = []
@@ -34,8 +34,11 @@ def _calls_a_second(
         time.sleep(_LATENCY_S)
         return read_skus(chunk)
 
+    embedded = where == "embedded"
     deploy = rig.embedded if embedded else rig.fleet
     with _shop(chunks) as site, ModelServer(answer) as model, deploy(OPENAI_BASE_URL=model.url) as fleet:
+        if where == "Redis + a folder":
+            fleet.env["TRAVERSE_STORE_URL"] = (fleet.folder / "blobs").as_uri()
         fleet.workers(workers, "--concurrency", concurrency)
         # Each line of a page is a chunk.
         extract = {"chunkSize": 30, "chunkOverlap": 0}
@@ -47,8 +50,8 @@ def _calls_a_second(
 
 
 def latency() -> None:
-    for where, chunks in [("embedded", 1), ("Redis + S3", 4), ("Redis + S3", 1)]:
-        rate = _calls_a_second(1, 200, chunks, embedded=where == "embedded")
+    for where, chunks in [("embedded", 1), ("Redis + a folder", 1), ("Redis + S3", 4), ("Redis + S3", 1)]:
+        rate = _calls_a_second(1, 200, chunks, where)
         print(f"a 2 s model at concurrency 200, {where}, {chunks} chunks a page: {rate:.1f} of 100 calls/s")
 
 

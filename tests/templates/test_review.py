@@ -149,6 +149,21 @@ def test_a_teachers_slips_are_not_learned():
     assert (lesson.wrong, len(lesson.answers) > 120) == ([], True)
 
 
+def test_a_slip_costs_one_more_call_whatever_else_its_page_has():
+    def body(n, chance):
+        price = amount(chance)
+        related = f"<p>{chance.choice(WORDS)} is also sold here.</p>"
+        return f"<p>Price: ${price:.2f}</p><p>One</p><p>Two</p>{related}", [("price", price)]
+
+    fields, pages = schema("name", "price"), site(200, body)
+    clean = learn_from(fields, pages).asked
+    check = next(n for n in clean if 90 < n < 160)
+
+    lesson = learn_from(fields, pages, said=lambda n, facts: [("name", "Two"), facts[1]] if n == check else facts)
+
+    assert (lesson.wrong, sorted(lesson.asked)) == ([], sorted([*clean, check + 1]))
+
+
 @pytest.mark.parametrize(("card", "least"), [("{seller}{code}", 50), ("{code}{seller}", 20)])
 def test_a_value_stays_with_its_item(card, least):
     lesson = learn_from(schema("name", "offers[].seller", "offers[].coupon"), site(60, cards(card)))

@@ -5,13 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from traverse.templates.finding import Text
+from traverse.templates.finding import Finder, Text
 from traverse.templates.learning import Example
 from traverse.templates.traits import Traits
 from traverse.templates.trust import Guess
 
 # A trait, and whether a page has it.
 Mark = tuple[str, bool]
+
+# Among the hundreds of traits of two pages, some are shared by chance.
+_BEYOND_CHANCE = 3
 
 
 class Standing(Enum):
@@ -29,9 +32,12 @@ class Checks:
     Marks tell that kind of page. The guess answers no page that bears one, until the model agrees with it on one.
     """
 
-    def __init__(self, guess: Guess, path: str, examples: Sequence[Example], traits: Traits) -> None:
-        self.guess, self._traits = guess, traits
+    def __init__(
+        self, guess: Guess, find: Finder, examples: Sequence[Example], waiting: Sequence[Text], traits: Traits
+    ) -> None:
+        self.guess, self._find, self._waiting, self._traits = guess, find, waiting, traits
         judged = [each for each in examples if each.page.n in guess.verdicts]
+        self._said = {each.page.n: list(each.truth[find.field["path"]].values()) for each in judged}
         self._right = [each.page for each in judged if guess.verdicts[each.page.n]]
         wrong = [each.page for each in judged if not guess.verdicts[each.page.n]]
         self._marks: set[Mark] = set()
@@ -40,8 +46,8 @@ class Checks:
         counted = [page for page in wrong if page in unexplained or page < self._right[0]]
         self._all = sorted(self._right + counted)
         # Where the rules find a value, agreeing that another page has none proves nothing.
-        empty = {each.page.n for each in judged if guess.verdicts[each.page.n] and not each.truth[path]}
-        self._of_values = [page for page in self._all if page.n not in empty]
+        self._of_values = [page for page in self._all if self._said[page.n] or not guess.verdicts[page.n]]
+        self._without_slips = {False: self._drop_slips(self._all), True: self._drop_slips(self._of_values)}
 
     @property
     def holds(self) -> bool:
@@ -61,22 +67,37 @@ class Checks:
 
     def standing(self, page: Text, has_value: bool) -> tuple[Standing, int]:
         """Also numbers the gap between checks in which the page lies."""
-        checks = self._of_values if has_value else self._all
+        checks = self._without_slips[has_value]
         gap = bisect_left(checks, page)
-        if not all(self.guess.verdicts[check.n] for check in checks[max(0, gap - 1) : gap + 1]):
+        if self._is_odd(checks, gap - 1) or self._is_odd(checks, gap):
             return Standing.DOUBTED, gap
         return Standing.VOUCHED if gap < len(checks) else Standing.UNCHECKED, gap
 
-    def probe(self, gap: int, has_value: bool, pages: Sequence[Text]) -> Text:
+    def probes(self, has_value: bool, doubted: dict[int, list[Text]]) -> list[Text]:
         """The page next to a lone contradiction clears a slip. One half way finds where a redesign began."""
-        checks = self._of_values if has_value else self._all
+        checks, probes = self._without_slips[has_value], []
+        for gap, pages in doubted.items():
+            if self._is_odd(checks, gap) and not self._is_odd(checks, gap + 1):
+                # The page after it says more, since a redesign would have lasted.
+                probes += pages[-1:] if gap + 1 not in doubted else []
+            elif self._is_odd(checks, gap - 1) and not self._is_odd(checks, gap - 2):
+                probes.append(pages[0])
+            else:
+                probes.append(pages[len(pages) // 2])
+        return probes
 
-        def odd(place: int) -> bool:
-            return 0 <= place < len(checks) and not self.guess.verdicts[checks[place].n]
+    def _is_odd(self, checks: Sequence[Text], place: int) -> bool:
+        return 0 <= place < len(checks) and not self.guess.verdicts[checks[place].n]
 
-        if odd(gap) and not odd(gap + 1):
-            return pages[-1]
-        return pages[0] if odd(gap - 1) and not odd(gap - 2) else pages[len(pages) // 2]
+    def _drop_slips(self, checks: list[Text]) -> list[Text]:
+        """A slip stands between two agreements, and one of them is on the very next page."""
+        places = [bisect_left(self._waiting, page) for page in checks]
+
+        def is_slip(at: int) -> bool:
+            is_lone = [self._is_odd(checks, near) for near in (at - 1, at, at + 1)] == [False, True, False]
+            return is_lone and 0 < at < len(checks) - 1 and places[at] in (places[at - 1], places[at + 1])
+
+        return [page for at, page in enumerate(checks) if not is_slip(at)]
 
     def _explain(self, wrong: list[Text]) -> list[Text]:
         """Finds the marks, and returns the contradictions that no mark accounts for."""
@@ -91,15 +112,20 @@ class Checks:
         def agreements(mark: Mark) -> int:
             return agreed[mark[0]] if mark[1] else len(self._right) - agreed[mark[0]]
 
+        def suspects(page: Text) -> set[Mark]:
+            """Every page has something of its own. Only what may bear on the disputed value is worth a call."""
+            said = self._said[page.n]
+            near = self._traits.around(page, self._find.excerpts(self.guess.rules, page), said)
+            return {(trait, has) for trait, has in differences(page) if (trait in near if has else not said)}
+
         while wrong:
             counts = Counter(mark for page in wrong for mark in differences(page))
             scores = {mark: count - 2 * agreements(mark) for mark, count in counts.items()}
             best = max(scores.values(), default=0)
-            if best < max(2, len(wrong) / 2):
+            if best < max(_BEYOND_CHANCE, len(wrong) / 2):
                 if len(wrong) <= len(self._right):
-                    self._marks |= {
-                        mark for mark in counts if not agreements(mark) and self._traits.is_telling(mark[0])
-                    }
+                    marks = {mark for page in wrong for mark in suspects(page)}
+                    self._marks |= {mark for mark in marks if not agreements(mark) and self._traits.is_telling(mark[0])}
                 break
             self._marks |= {mark for mark, score in scores.items() if score == best}
             wrong = [page for page in wrong if not self.marks_on(page)]

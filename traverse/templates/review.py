@@ -88,7 +88,9 @@ class _Triage:
         self._items = Items([each.find.field for each in fields], examples)
         self._trusted = {
             each.path: [
-                checks for guess in each.proved() if (checks := Checks(guess, each.path, examples, self._traits)).holds
+                checks
+                for guess in each.proved()
+                if (checks := Checks(guess, each.find, examples, waiting, traits)).holds
             ]
             for each in fields
         }
@@ -107,12 +109,13 @@ class _Triage:
             result.ask = self._most_telling([_Case(page) for page in self._waiting[: max(count, CHECK_EVERY)]], count)
             return result
 
-        doubted: dict[tuple[_Series, int], list[Text]] = defaultdict(list)
+        doubted: dict[_Series, dict[int, list[Text]]] = defaultdict(dict)
         questioned, unchecked, blamed = [], [], Counter[str]()
         for case in map(self._case, self._waiting):
             blamed.update(self._trusted.keys() - case.guesses.keys())
             if case.doubt:
-                doubted[case.doubt].append(case.page)
+                series, gap = case.doubt
+                doubted[series].setdefault(gap, []).append(case.page)
             elif case.questions:
                 questioned.append(case)
             elif case.needs:
@@ -121,7 +124,7 @@ class _Triage:
                 result.answered[case.page.n] = {path: guess.rules for path, guess in case.guesses.items()}
                 for each in self._fields:
                     each.count(case.guesses[each.path], case.page)
-        result.ask += [checks.probe(gap, valued, pages).n for ((checks, valued), gap), pages in doubted.items()]
+        result.ask += [page.n for (checks, valued), gaps in doubted.items() for page in checks.probes(valued, gaps)]
         result.ask += self._most_telling(questioned, quota)
         # A page that is asked anyway may serve as a check, so the last checks can wait.
         asked = [case for case in questioned if case.page.n in result.ask]

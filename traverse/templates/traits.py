@@ -34,6 +34,13 @@ class Traits:
     def is_telling(self, trait: str) -> bool:
         return trait.endswith(":") or self._counts[trait] >= self._many
 
+    def around(self, page: Text, found: Sequence[str], said: Sequence[str]) -> set[str]:
+        """Those beside the excerpts that rules found, and in the lines of those that the model gave instead."""
+        lasts = {excerpt.rpartition("\n")[2] for excerpt in said}
+        lines = [line for chunk in page.chunks for line in chunk.split("\n") if any(last in line for last in lasts)]
+        own = {trait for line in lines for trait in _labels(line) or _openings(line)}
+        return own | {trait for chunk in page.chunks for trait in _beside(chunk, found)}
+
     def novelty(self, page: Text) -> float:
         """How much the model's answer on this page would show about the waiting ones, for each call."""
         return sum(self._counts[trait] - 1 for trait in self.of(page) - self._seen) / max(1, len(page.chunks))
