@@ -1,14 +1,18 @@
 """Stores that wait out an outage instead of raising, so that work in hand is not lost to one."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from storage.blobs import Blobs, Listed
-from storage.errors import StoreUnavailable
+from storage.errors import StoreFull, StoreUnavailable
 from storage.ledger import FOREVER, Change, Ledger
 
 T = TypeVar("T")
+
+# How long a worker that is stopping still tries to store a blob, which may be an answer that was paid for.
+_GRACE_S = 20
 
 
 class Patience:
@@ -17,17 +21,30 @@ class Patience:
     def __init__(self, give_up: threading.Event, on_outage: Callable[[StoreUnavailable], None]) -> None:
         self._give_up = give_up
         self._on_outage = on_outage
+        self._waiting: dict[int, str] = {}
 
-    def __call__(self, operation: Callable[[], T]) -> T:
-        pause = 0.05
-        while True:
-            try:
-                return operation()
-            except StoreUnavailable as error:
-                self._on_outage(error)
-                if self._give_up.wait(pause):
-                    raise
-                pause = min(pause * 2, 1)
+    @property
+    def trouble(self) -> str | None:
+        """What an operation is waiting out now."""
+        return next(iter(self._waiting.copy().values()), None)
+
+    def __call__(self, operation: Callable[[], T], grace_s: float = 0) -> T:
+        pause, ends_at = 0.05, float("inf")
+        try:
+            while True:
+                try:
+                    return operation()
+                except StoreUnavailable as error:
+                    self._waiting[threading.get_ident()] = str(error)
+                    self._on_outage(error)
+                    if self._give_up.wait(pause):
+                        ends_at = min(ends_at, time.monotonic() + grace_s)
+                        if time.monotonic() >= ends_at or isinstance(error, StoreFull):
+                            raise
+                        time.sleep(pause)
+                    pause = min(pause * 2, 1)
+        finally:
+            self._waiting.pop(threading.get_ident(), None)
 
 
 class PatientLedger:
@@ -59,7 +76,7 @@ class PatientBlobs:
         return self._patiently(lambda: self._blobs.get(key))
 
     def put(self, key: str, data: bytes) -> None:
-        self._patiently(lambda: self._blobs.put(key, data))
+        self._patiently(lambda: self._blobs.put(key, data), _GRACE_S)
 
     def list(self, folder: str) -> Iterator[Listed]:
         return iter(self._patiently(lambda: [*self._blobs.list(folder)]))

@@ -21,6 +21,7 @@ from traverse.errors import Misconfigured
 
 _PREFIX = "traverse:v1:"
 _CLOCK_SYNC_SECONDS = 10
+_NOT_A_URL = "TRAVERSE_REDIS_URL is not a Redis URL, or has an unknown option: write it as redis://host:6379/0"
 
 _COMMIT = f"""
 for _, change in ipairs(cjson.decode(ARGV[1])) do
@@ -52,10 +53,11 @@ class RedisLedger:
                 socket_timeout=10,
                 retry=Retry(NoBackoff(), 0),
             )
-        except ValueError:
-            raise Misconfigured("TRAVERSE_REDIS_URL is not a Redis URL: write it as redis://host:6379/0") from None
+            connection = pool.make_connection()
+        except (ValueError, TypeError, redis.RedisError):
+            raise Misconfigured(_NOT_A_URL) from None
         self._place = urlsplit(url).netloc.rpartition("@")[2]
-        self._line = Line(pool.make_connection())
+        self._line = Line(connection)
         self._synced_at = self._offset = -float("inf")
 
     def now(self) -> int:

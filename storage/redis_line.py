@@ -59,6 +59,9 @@ def _serve(connection: Any, orders: SimpleQueue[_Order | None]) -> None:
 def _reply(connection: Any) -> Any:
     try:
         return connection.read_response()
+    except redis.ReadOnlyError:
+        # After a failover, only a new connection leads to the new primary.
+        raise
     except redis.ResponseError as error:
         return error
 

@@ -23,7 +23,7 @@ class S3Blobs:
         config = Config(
             max_pool_connections=connections,
             connect_timeout=3,
-            read_timeout=30,
+            read_timeout=15,
             retries={"mode": "standard", "total_max_attempts": 2},
             # Several S3-compatible stores refuse boto3's default checksums.
             request_checksum_calculation="when_required",

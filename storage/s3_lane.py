@@ -28,7 +28,7 @@ _OPTIONS = {
     pycurl.NOSIGNAL: True,
     pycurl.CONNECTTIMEOUT: 3,
     pycurl.LOW_SPEED_LIMIT: 1,
-    pycurl.LOW_SPEED_TIME: 30,
+    pycurl.LOW_SPEED_TIME: 10,
 }
 
 

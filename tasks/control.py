@@ -15,7 +15,7 @@ from storage.ledger import Change, Ledger, expect, put, rank
 from tasks import fairness, manifest, tables, upkeep
 from tasks.archive import Archive
 from tasks.job import Job
-from tasks.presence import Fleet
+from tasks.presence import Fleet, await_stragglers
 from tasks.records import Halt, Motion, Page, Stage
 from tasks.runs import Caps, Listing, Row, Run, RunStop, Spend, Totals, remark
 from tasks.sources import Sources
@@ -172,8 +172,12 @@ def cancel(stores: Stores, run_id: str) -> bool:
     return False
 
 
-def resume(stores: Stores, run_id: str, caps: Caps, environ: Mapping[str, str]) -> Run:
+def resume(stores: Stores, run_id: str, caps: Caps, environ: Mapping[str, str], lease_ms: int) -> Run:
     """Starts a finished run again on what it is missing. A new cap counts what the run has already spent."""
+    run, motion = find(stores, run_id)
+    if not motion and run.finished_at is None:
+        # Calls in flight can be counted, and need not be repeated, once their answers are in the bucket.
+        await_stragglers(stores.ledger, run_id, lease_ms)
     with upkeep.writing(stores.ledger):
         return _resume(stores, run_id, caps, environ)
 

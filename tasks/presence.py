@@ -3,9 +3,11 @@
 import os
 import socket
 import threading
+import time
 from collections.abc import Iterable, Sequence
 from itertools import count
 
+from storage.errors import StoreUnavailable
 from storage.ledger import Ledger, put, rank
 from tasks import tables
 from tasks.records import Claimable, Record, Stage
@@ -24,6 +26,8 @@ class Heartbeat(Record):
     # The provider types that this worker has keys for.
     providers: list[str] = []
     held: list[str] = []
+    # The runs that those claims are for.
+    runs: list[str] = []
     # An outage that the worker is waiting out.
     trouble: str | None = None
 
@@ -55,31 +59,31 @@ class Presence:
         self.trouble: str | None = None
         self._ledger = ledger
         self._offer = (list(stages), concurrency, list(providers))
-        self._held: set[str] = set()
+        self._held: dict[str, str | None] = {}
         self._claims = count()
         self._lock = threading.Lock()
         self._beat_at = self._steady_since = 0
         self._fleet: Fleet | None = None
         self._fleet_at = 0
 
-    def new_claim(self) -> str:
+    def new_claim(self, run_id: str | None = None) -> str:
         """Heartbeats renew it until it is let go."""
         with self._lock:
             claim = f"{self.id[-6:]}{next(self._claims):x}"
-            self._held.add(claim)
+            self._held[claim] = run_id
         return claim
 
     def let_go(self, claim: str) -> None:
         with self._lock:
-            self._held.discard(claim)
+            self._held.pop(claim, None)
 
     def beat(self) -> None:
         now = self._ledger.now()
         with self._lock:
-            held = list(self._held)
+            held, runs = list(self._held), list(filter(None, set(self._held.values())))
         # One interval short of the lease, which leaves the coordinator time to act within it.
         until = now + self.lease_ms - self.interval_ms
-        beat = Heartbeat(now, until, *self._offer, held=held, trouble=self.trouble)
+        beat = Heartbeat(now, until, *self._offer, held=held, runs=runs, trouble=self.trouble)
         self.trouble = None
         self._ledger.commit([put(tables.WORKERS, self.id, tables.encode(beat)), rank(tables.ALIVE, self.id, until)])
         written = self._ledger.now()
@@ -109,6 +113,23 @@ class Presence:
         # After an outage of the ledger every lease looks ended. Live workers get time to be heard again.
         can_judge = now - self._beat_at <= 2 * self.interval_ms and now - self._steady_since >= 3 * self.interval_ms
         return None if can_judge else now + self.interval_ms // 2
+
+
+def await_stragglers(ledger: Ledger, run_id: str, lease_ms: int) -> None:
+    """Waits until no worker holds a unit of a run that the ledger has lost."""
+    # The heartbeats were lost with it.
+    time.sleep(2 * lease_ms / _BEATS_PER_LEASE / 1000)
+    while any(run_id in beat.runs for beat in Fleet(ledger).workers.values()):
+        time.sleep(0.2)
+
+
+def why_silent(ledger: Ledger) -> str | None:
+    """Workers may be running and yet have no heartbeat, if the ledger takes no writes."""
+    try:
+        ledger.commit([put(tables.FLAGS, "probe", ""), put(tables.FLAGS, "probe", None)])
+    except StoreUnavailable as error:
+        return str(error)
+    return None
 
 
 def forget(ledger: Ledger, workers: Iterable[str]) -> None:

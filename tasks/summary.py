@@ -6,7 +6,7 @@ from msgspec import to_builtins
 
 from storage.ledger import Ledger
 from tasks import control
-from tasks.presence import Fleet
+from tasks.presence import Fleet, why_silent
 from tasks.records import Motion
 from tasks.runs import MONEY_UNIT, Run, Spend, Status
 from traverse.assembly import timestamp
@@ -68,6 +68,8 @@ def waiting_for(ledger: Ledger, motion: Motion | None) -> list[dict[str, str]]:
         return []
     fleet, now = Fleet(ledger), ledger.now()
     if not fleet.workers:
+        if outage := why_silent(ledger):
+            return [{"cause": "outage", "detail": outage}]
         return [{"cause": "no-worker", "detail": "no worker is running; start one with `traverse worker`"}]
     causes = [
         ("no-worker", f"no worker serves the {stage} queue; start one with `traverse worker --stages {stage}`")

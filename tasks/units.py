@@ -21,14 +21,14 @@ Work = Callable[[Context, dict[str, Unit]], list[Done]]
 
 
 def run_leased(runtime: Runtime, run_id: str, unit_ids: Sequence[str], work: Work) -> None:
-    claim = runtime.presence.new_claim()
+    claim = runtime.presence.new_claim(run_id)
     try:
         if units := claim_units(runtime, run_id, unit_ids, claim):
             report(runtime, run_id, units, attempt(runtime, run_id, units, work))
             bell.ring_soon(runtime, run_id)
     except StoreUnavailable:
         # A worker gives up on an outage only when it is stopping, and has reported it. The units' lease will end.
-        log.debug("unit.abandoned", run=run_id, units=list(unit_ids))
+        log.warning("unit.abandoned", run=run_id, units=list(unit_ids))
     finally:
         runtime.presence.let_go(claim)
 

@@ -30,7 +30,10 @@ def create_app(settings: Settings) -> Celery:
     # The module itself, because by name Celery would load a user's own celeryconfig.py from the current folder.
     app.config_from_object(celeryconfig)
     if settings.redis_url:
-        app.conf.update(broker_url=settings.redis_url.get_secret_value())
+        from worker.redis_transport import broker_url
+
+        url = broker_url(settings.redis_url.get_secret_value())
+        app.conf.update(broker_url=url, broker_transport="worker.redis_transport:Transport")
     else:
         app.conf.update(broker_url="memory://localhost/", broker_transport="worker.memory_transport:Transport")
         # On this transport Celery acknowledges only between messages, so a prefetch limit would stall it.
@@ -49,6 +52,9 @@ def send(app: Celery, run_id: str, messages: Sequence[Message]) -> None:
             with suppress(*lost):
                 _publish(producer, run_id, messages)
                 return
+            # After a failover the old connection still works, and leads to a replica.
+            with suppress(*lost):
+                producer.channel.pool.disconnect()  # type: ignore[union-attr]
     # The ledger still has the units, and their messages are sent again when they fall due.
     log.warning("message.lost", run=run_id, messages=len(messages))
 

@@ -56,13 +56,13 @@ class Service:
 
         ledger, blobs = settings.open_ledger(), settings.open_blobs(concurrency + 8)
         blobs.put(keys.PROBE, b"")
-        lease_ms = int(settings.lease_seconds * 1000)
+        lease_ms = settings.lease_ms
         # The heartbeat must show an outage as a gap, so it is not patient.
         self._presence = Presence(ledger, lease_ms, stages, concurrency, usable_types(os.environ))
         self._children = Children(min(concurrency, _cores()), _PARSE_DEADLINE_S)
         if Stage.PREPARE in stages:
             self._children.warm(parsing.warm_up)
-        patience = Patience(self.stopping, self._on_outage)
+        self._patience = patience = Patience(self.stopping, self._on_outage)
         patient = PatientLedger(ledger, patience)
         self._network = network = settings.network()
         self._webhook_key = settings.webhook_key()
@@ -80,7 +80,7 @@ class Service:
         ringer = bell.Ringer(self.runtime)
         self.runtime.ringer = ringer.ask
         self._repeat(ringer.ring_asked, _LINGER_S, self._stopped)
-        self._repeat(self._presence.beat, self._presence.interval_ms / 1000, self._stopped)
+        self._repeat(self._beat, self._presence.interval_ms / 1000, self._stopped)
         self._repeat(partial(bell.ring_due, self.runtime, self._only), _TICK_S, self.stopping)
         self._repeat(self._tidy, _TIDY_S, self.stopping)
         self._repeat(self._coordinate, _TICK_S, self.stopping)
@@ -101,6 +101,10 @@ class Service:
         with suppress(StoreUnavailable):
             self._presence.leave()
         log.info("worker.stopped", worker=self._presence.id)
+
+    def _beat(self) -> None:
+        self._presence.trouble = self._presence.trouble or self._patience.trouble
+        self._presence.beat()
 
     def _coordinate(self) -> None:
         """The coordinator's queue has a consumer of its own, so that it never waits behind slow calls in the pool."""

@@ -41,6 +41,10 @@ class Settings(BaseSettings):
         return self.redis_url is None
 
     @property
+    def lease_ms(self) -> int:
+        return int(self.lease_seconds * 1000)
+
+    @property
     def folder(self) -> Path:
         return self.home.expanduser().absolute()
 

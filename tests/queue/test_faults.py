@@ -143,3 +143,16 @@ def test_after_redis_is_wiped_finished_runs_stay_readable_and_a_lost_one_resumes
 
     assert (fleet.json("status", finished["id"]), values(fleet.results(finished))) == (finished, skus(2))
     assert len(model.requests) <= 30 + 2
+
+
+def test_resuming_at_once_after_a_wipe_counts_the_calls_that_are_still_in_flight(fleet):
+    fleet.env["TRAVERSE_LEASE_SECONDS"] = "6"
+    with Site(shop(12)) as site, ModelServer(slowly(6)) as model:
+        fleet.env["OPENAI_BASE_URL"] = model.url
+        fleet.workers()
+        lost = fleet.submit(sources=item_urls(site, 12), budget={"maxProviderCalls": 4}, **JOB)
+        until(lambda: len(model.requests) == 4)
+        redis.from_url(fleet.env["TRAVERSE_REDIS_URL"]).flushdb()
+        run = fleet.json("resume", lost, expect=3)
+
+    assert (len(model.requests), run["spend"]["providerCalls"]) == (4, 4)

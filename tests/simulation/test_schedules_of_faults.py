@@ -58,7 +58,7 @@ def simulate(seed):
         assert run.spend.calls == run.caps.calls, "the run stopped with budget to spare"
     if (run.stop or run.totals.retryable) and chance.random() < 0.5:
         world.faults_left = 0
-        control.resume(world.stores, run_id, Caps(10**3, 10**9, 10**18), ENVIRON)
+        control.resume(world.stores, run_id, Caps(10**3, 10**9, 10**18), ENVIRON, lease_ms=0)
         run = world.finish(run_id)
         check_spend(world, run)
     check_pages(world, run)

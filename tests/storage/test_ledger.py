@@ -10,7 +10,7 @@ from storage.errors import StoreUnavailable
 from storage.ledger import drop, expect, put, rank
 from storage.redis_ledger import RedisLedger
 from storage.sqlite_ledger import SqliteLedger
-from tests.support.services import free_port
+from tests.support.services import Redis, free_port
 
 
 @pytest.fixture(params=["sqlite", "redis"])
@@ -119,3 +119,19 @@ def test_threads_that_share_a_redis_connection_each_get_their_own_reply_or_error
 
     with ThreadPoolExecutor(50) as pool:
         assert list(pool.map(read, range(600))) == [[f"value {n}"] if n % 7 else None for n in range(600)]
+
+
+def test_a_connection_to_a_primary_that_has_become_a_replica_is_given_up(tmp_path):
+    with Redis(tmp_path) as server:
+        ledger, admin = RedisLedger(f"{server.url}?client_name=ours"), redis.from_url(server.url, decode_responses=True)
+
+        def connections():
+            return {client["id"] for client in admin.client_list() if client["name"] == "ours"}
+
+        ledger.commit([put("t", "a", "1")])
+        before = connections()
+        admin.replicaof("127.0.0.1", free_port())
+        with pytest.raises(StoreUnavailable, match="read only"):
+            ledger.commit([put("t", "a", "2")])
+
+        assert (ledger.read("t", ["a"]), bool(connections() - before)) == (["1"], True)

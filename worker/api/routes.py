@@ -146,7 +146,7 @@ def resume(backend: Behind, id: str, body: Json) -> dict[str, Any]:
     caps = parse_block(shapes.Resumption, body or {}).budget.caps
     run_id = backend.run(id).id
     backend.await_stop(run_id)
-    return backend.summary(control.resume(backend.stores, run_id, caps, os.environ).id)
+    return backend.summary(control.resume(backend.stores, run_id, caps, os.environ, backend.settings.lease_ms).id)
 
 
 @router.get(

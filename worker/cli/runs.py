@@ -137,5 +137,5 @@ def resume(run_id: str, as_json: bool, concurrency: int | None, **caps: str | No
     run_id = session.run(run_id).id
     if control.is_stopping(session.stores, run_id):
         session.follow(run_id, concurrency)
-    resumed = control.resume(session.stores, run_id, budget.caps, os.environ)
+    resumed = control.resume(session.stores, run_id, budget.caps, os.environ, session.settings.lease_ms)
     session.see_through(resumed.id, as_json, concurrency)

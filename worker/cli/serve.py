@@ -54,15 +54,16 @@ def health() -> None:
     import socket
 
     from storage import keys
-    from tasks.presence import Fleet
+    from tasks.presence import Fleet, why_silent
     from worker.settings import load_settings
 
     host, settings = socket.gethostname(), load_settings()
-    workers = Fleet(settings.open_ledger()).workers
+    ledger = settings.open_ledger()
+    workers = Fleet(ledger).workers
     # An id ends with a process number and a random part. A plain prefix would take worker-1-a's for worker-1's.
     troubles = {name: beat.trouble for name, beat in workers.items() if name.rsplit("-", 2)[0] == host}
     if not troubles:
-        raise TraverseError(f"no worker on {host} has a live heartbeat")
+        raise TraverseError(why_silent(ledger) or f"no worker on {host} has a live heartbeat")
     if all(troubles.values()):
         raise TraverseError(f"the worker is waiting out an outage: {next(iter(troubles.values()))}")
     # An idle worker never touches the blob store, so its heartbeat says nothing of it.

@@ -69,7 +69,7 @@ class Session:
                 self._await_webhooks(leaving)
         if service and service.fatal:
             raise service.fatal
-        return self.summary(run_id)
+        return self._summary_or(summary, whole=True)
 
     def see_through(self, run_id: str, as_json: bool, concurrency: int | None = None) -> NoReturn:
         summary = self.follow(run_id, concurrency)
