@@ -47,6 +47,7 @@ class Values:
         for each in sorted(place(proposals, per_chunk), key=attrgetter("numbers")):
             (lists[each.claim[0].rpartition("[]")[0]][each.numbers] if each.numbers else single).add(each)
         self.single = single.facts
+        self.is_chunked = sum(map(bool, per_chunk)) > 1
         self.lists = {name: _runs(list(pieces.values())) for name, pieces in lists.items()}
 
 
@@ -54,7 +55,13 @@ def differences(old: Values, new: Values) -> Iterator[Difference]:
     yield from _within(old.single, new.single)
     for name in old.lists | new.lists:
         was, now = old.lists.get(name, []), new.lists.get(name, [])
-        yield from _of_list(_mended(was, now), _mended(now, was))
+        lists = [_mended(was, now), _mended(now, was)]
+        yield from _of_list(*(map(_distinct, lists) if old.is_chunked or new.is_chunked else lists))
+
+
+def _distinct(items: list[_Item]) -> list[_Item]:
+    """Two chunks may each give an item, and place its repeated excerpts differently. Lone values repeat by right."""
+    return list({frozenset(item) if len(item) > 1 else n: item for n, item in enumerate(items)}.values())
 
 
 def _runs(pieces: list[_Piece]) -> list[list[_Item]]:

@@ -31,6 +31,7 @@ class Sight:
         self.paths = {field["path"] for field in job.target_schema}
         self._depths: dict[Sight, float] = {}
         self._archive, self._scratch, self._crawl = stores.archive, scratch, job.crawl
+        self._scope = job.crawl and (set(job.crawl.include), set(job.crawl.exclude), job.crawl.sitemaps)
         self._pack = lru_cache(32)(partial(stores.archive.envelopes, run.id))
         self._parsed = lru_cache(1)(lambda pack, line: json.loads(self._pack(pack)[line])["result"])
         self._cut_at = job.crawl.max_depth if job.crawl and "max-depth" in run.notes else None
@@ -73,12 +74,19 @@ class Sight:
 
     def _links_read_to(self, other: "Sight") -> float:
         if other not in self._depths:
-            depth = self._thorough_to
+            # Another scope may leave out any page but a seed.
+            depth = min(self._thorough_to, float("inf") if self._scope == other._scope else 0)
             for (stored,) in self._scratch.execute(f"SELECT row FROM {self.table} ORDER BY n") if self._crawl else ():
-                if (row := tables.decode(stored, Row)) and row.depth < depth and self._went_blank(row, other):
+                if (row := tables.decode(stored, Row)) and row.depth < depth and self._hides_links(row, other):
                     depth = row.depth
             self._depths[other] = depth
         return self._depths[other]
+
+    def _hides_links(self, row: Row, other: "Sight") -> bool:
+        if row.status is Status.SKIPPED and not row.snapshot:
+            theirs = other.row(row.url)
+            return bool(theirs and theirs.snapshot and theirs.snapshot.content_type == "html")
+        return self._went_blank(row, other)
 
     def _went_blank(self, row: Row, other: "Sight") -> bool:
         """A page that is as bare in both runs hides nothing that one of them had."""

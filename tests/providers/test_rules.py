@@ -13,10 +13,10 @@ from traverse.providers.rules.provider import MAX_MATCHES
 SLOW = {"pattern": "(a|aa)+$"}
 
 
-def answer(text, rules, kind="string", **keys):
+def answer(text, rules, kind="string", chunk=0, **keys):
     provider = build_provider(ProviderConfig(type="rules", rules=rules, **keys), {})
     schema = [{"path": path, "type": kind, "enumValues": ["In stock"]} for path in rules]
-    return provider.extract(Request(text, "html", schema))
+    return provider.extract(Request(text, "html", schema, chunk_index=chunk))
 
 
 def values(text, rule, kind="string"):
@@ -170,6 +170,41 @@ def test_fields_of_one_item_share_its_index(text, expected):
     rules = {"o[].n": {"label": "N"}, "o[].p": {"label": "P"}, "o[].t[]": {"label": "T"}}
 
     assert [proposal["fieldPath"] for proposal in answer(text, rules)["proposals"]] == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("P: 0\nN: a\nP: 1\nN: b\nP: 2", "o[0].p o[1].n o[1].p o[2].n o[2].p"),
+        ("P: 0\nN: a\nP: 1\nN: b", "o[0].p o[1].n o[1].p o[2].n"),
+        ("N: a\n## Offer\nP: 1\nN: b\n## Offer\nP: 2\nN: c", "o[0].n o[1].p o[1].n o[2].p o[2].n"),
+        ("The list begins well into this chunk.\nP: 1\nN: a\nP: 2\nN: b", "o[0].p o[0].n o[1].p o[1].n"),
+        ("P: 1\nP: 2\nN: a\nN: b", "o[0].p o[1].p o[0].n o[1].n"),
+    ],
+)
+def test_a_chunk_that_begins_within_an_item_shifts_no_other(text, expected):
+    found = answer(text, {"o[].n": {"label": "N"}, "o[].p": {"label": "P"}}, chunk=1)
+
+    assert [proposal["fieldPath"] for proposal in found["proposals"]] == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("text", "order", "expected"),
+    [
+        ("03/04/2026", "day-first", "2026-04-03"),
+        ("3.4.2026", "month-first", "2026-03-04"),
+        ("13/04/2026", "month-first", "13/04/2026"),
+        ("03/04/2026", None, "03/04/2026"),
+    ],
+)
+def test_a_date_in_figures_is_read_only_in_a_stated_order(text, order, expected):
+    assert values(f"On: {text}", {"label": "On", "dateOrder": order}, "date") == [expected]
+
+
+def test_a_rule_can_say_what_its_match_stands_for():
+    rules = [{"pattern": "In stock", "value": True}, {"pattern": "Sold out", "value": False}]
+
+    assert values("Red: Sold out\nBlue: In stock", rules, "boolean") == [False, True]
 
 
 def test_the_hint_counts_earlier_occurrences_that_did_not_match():

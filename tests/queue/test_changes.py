@@ -148,3 +148,9 @@ def test_an_overlap_is_no_change_though_a_repeated_excerpt_was_placed_elsewhere(
     overlapping = [[*given(0, "a", 1), *given(1, "b", 1)], [*given(0, "b", 2), *given(1, "c", 2)]]
 
     assert found(Values(*page(overlapping)), listing([(name, None, "in") for name in "abc"])) == []
+
+
+def test_an_overlap_is_no_change_though_all_of_an_items_excerpts_were_placed_elsewhere():
+    a, b, c = ("a", 1), ("b", 1), ("c", 2)
+
+    assert found(listing([a, b], [b, c]), listing([c, a], [a, b])) == []

@@ -26,6 +26,7 @@ SHELL = f'<div id="root"></div><script>{"go();" * 400}</script>'
 SITE = {"/": '<a href="/list">list</a>', "/list": '<a href="/item">item</a>', "/item": "<p>SKU: A-1</p>"}
 HOOK = {"url": "https://hook.example/"}
 DOWN = FetchError("http-error", "forbidden", 403)
+DENIED = FetchError("robots-denied", "disallowed")
 
 
 def answer(chunk):
@@ -38,7 +39,8 @@ def world(monkeypatch):
     advance = Worker.advance
 
     def fetch(worker, config, *arguments, **keywords):
-        return DOWN if worker.world.site.get(config.url) is DOWN else advance(worker, config, *arguments, **keywords)
+        page = worker.world.site.get(config.url)
+        return page if isinstance(page, FetchError) else advance(worker, config, *arguments, **keywords)
 
     monkeypatch.setattr(Worker, "advance", fetch)
     world = World(0, None, {}, answer)
@@ -87,6 +89,15 @@ def test_a_value_is_removed_only_if_the_run_could_have_seen_it(world, pages, cha
     old, new = run(world, always_blank), run(world, always_blank | pages)
 
     assert brief(diff(world.stores, old, new)) == [(change, "A-1", None)]
+
+
+@pytest.mark.parametrize(
+    ("pages", "keys"), [({"/list": DENIED}, {}), ({}, {"crawl": {"maxDepth": 2, "exclude": ["/item"]}})]
+)
+def test_a_page_behind_a_skipped_one_or_outside_a_new_scope_is_not_removed(world, pages, keys):
+    old, new = run(world, {}), run(world, pages, **keys)
+
+    assert brief(diff(world.stores, old, new)) == [("unknown", "A-1", None)]
 
 
 def test_a_page_that_comes_within_a_depth_limit_is_added(world):

@@ -14,6 +14,18 @@ from traverse.templates.review import CHECK_EVERY, review
 from traverse.utf16 import Units
 
 
+@dataclass(frozen=True)
+class Said:
+    """A fact's value, where the page writes it otherwise."""
+
+    value: object
+    excerpt: str
+
+    @classmethod
+    def of(cls, value):
+        return value if isinstance(value, cls) else cls(value, f"{value:,.2f}" if isinstance(value, float) else value)
+
+
 @dataclass
 class Lesson:
     asked: list = field(default_factory=list)
@@ -55,7 +67,8 @@ def learn_from(schema, pages, *, said=None, stored=None, arriving=400):
             guess.verdicts = {
                 each.page.n: guess.verdicts[each.page.n] for each in heard if each.page.n in guess.verdicts
             }
-    lesson.wrong = [n for n, answer in lesson.answers.items() if answer != set(pages[n][1])]
+    right = [{(path, Said.of(value).value) for path, value in facts} for _, facts in pages]
+    lesson.wrong = [n for n, answer in lesson.answers.items() if answer != right[n]]
     return lesson
 
 
@@ -64,8 +77,8 @@ def _example(schema, page, facts):
         {
             "fieldPath": re.sub(r"\[\d+\]", "[]", path),
             "pathIndices": re.findall(r"\[(\d+)\]", path),
-            "candidateValue": value,
-            "provenance": {"excerpt": f"{value:,.2f}" if isinstance(value, float) else str(value)},
+            "candidateValue": Said.of(value).value,
+            "provenance": {"excerpt": Said.of(value).excerpt},
             "evidenceMatch": {"schema": "ok", "valueInExcerpt": "match"},
         }
         for path, value in facts
@@ -74,5 +87,6 @@ def _example(schema, page, facts):
 
 
 def _answer(schema, rules, page):
-    answers = [provider_of(rules).extract(Request(chunk, "html", schema)) for chunk in page.chunks]
+    requests = [Request(chunk, "html", schema, chunk_index=place) for place, chunk in enumerate(page.chunks)]
+    answers = map(provider_of(rules).extract, requests)
     return {(each["fieldPath"], each["candidateValue"]) for answer in answers for each in answer["proposals"]}

@@ -1,11 +1,12 @@
 """Which pages rules answer, and that they answer them rightly, on made-up sites of many shapes."""
 
 import random
+from datetime import date, timedelta
 
 import pytest
 
 from tests.support import catalogue
-from tests.templates.classroom import learn_from
+from tests.templates.classroom import Said, learn_from
 from traverse.templates.layout import is_alike, layout_of
 
 WORDS = "Alder Birch Cobalt Dune Elm Flint Garnet Heron Iris Juniper Kestrel Larch Maple Nickel Onyx".split()  # noqa: SIM905
@@ -116,6 +117,7 @@ def test_an_optional_field_that_is_gone_costs_few_calls():
     [
         ("<p>Price: $999.00</p><p>Today: {}</p>", 0.15),
         ("<p>Price: $999.00</p><p>Now only {}</p>", 0.15),
+        ("<p>Price: <del>$999.00</del></p><p>{}</p>", 0.15),
         ("<p>Price: $999.00</p><p>One</p><p>Two</p><p>Three</p><p>Sale price: {}</p>", 0.04),
     ],
 )
@@ -182,6 +184,30 @@ def test_a_table_that_outruns_its_chunk_loses_no_row():
     lesson = learn_from(schema("name", "offers[].seller"), site(40, body), stored=stored)
 
     assert (stored["offers[].seller"].rules, lesson.wrong, 27 in lesson.asked) == ([{"label": "Seller"}], [], True)
+
+
+def test_a_phrase_that_stands_for_a_value_and_a_date_in_figures_are_learned():
+    def body(n, chance):
+        is_sold, day = chance.random() < 0.3, date(2026, 1, 1) + timedelta(chance.randrange(300))
+        stock = "Sold out" if is_sold else f"In stock ({chance.randint(1, 30)} left)"
+        facts = [("stocked", Said(not is_sold, stock)), ("added", Said(str(day), f"{day:%m/%d/%Y}"))]
+        return f"<p>{stock}</p><p>Added: {day:%m/%d/%Y}</p>", facts
+
+    fields = [*schema("name"), {"path": "stocked", "type": "boolean"}, {"path": "added", "type": "date"}]
+    lesson = learn_from(fields, site(100, body))
+
+    assert (lesson.wrong, len(lesson.asked) < 15) == ([], True)
+
+
+def test_a_teachers_omissions_do_not_make_a_field_absent():
+    pages = site(300, priced("<p>Price: {}</p>", "", lambda n, chance: False))
+
+    def said(n, facts):
+        return facts[:1] if n == 299 or random.Random(f"omit {n}").random() < 0.15 else facts
+
+    lesson = learn_from(schema("name", "price"), pages, said=said, arriving=40)
+
+    assert (lesson.wrong, bool(lesson.stored["price"].rules)) == ([], True)
 
 
 def test_a_field_that_no_rule_finds_is_named():

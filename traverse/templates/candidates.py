@@ -9,6 +9,7 @@ import regex
 
 from traverse import canonical
 from traverse.providers.rules.convert import AmbiguousNumber, convert
+from traverse.providers.rules.rule import Rule
 from traverse.schema import Field
 from traverse.templates.finding import RuleData, Text, comparable
 
@@ -16,6 +17,10 @@ _TOKEN = re.compile(r"\w+|[^\w\s]")
 _NUMERAL_OR_WORD = re.compile(r"\d[\d.,]*\d|\w+")
 _LABEL = re.compile(r"(?:^|\| |\n)[-#>\s]*([^\W\d][^\n:|\[\]()]{0,40}?)(?::\s*|:? \| |\n+)[^\w\n]{0,4}\Z")
 _LANDMARK = re.compile(r"#+ |\W{0,4}[^\W\d][\w -]{1,24}:")
+_READINGS: dict[str, list[RuleData]] = {
+    "number": [{"decimal": "."}, {"decimal": ","}],
+    "date": [{}, {"dateOrder": "day-first"}, {"dateOrder": "month-first"}],
+}
 _LINES_BELOW = 4
 _PLACES_PER_VALUE = 10
 _VALUES_TRIED = 3
@@ -27,11 +32,14 @@ def candidates(field: Field, page: Text, truth: Mapping[str, str]) -> list[RuleD
     """`truth` maps each value to the excerpt that the model gave for it."""
     rules: dict[str, RuleData] = {}
     for value, excerpt in islice(truth.items(), _VALUES_TRIED):
-        for written, mark in _as_written(field, value, excerpt):
+        spellings = list(_as_written(field, value, excerpt))
+        if not spellings and field["type"] in ("boolean", "enum"):
+            rules |= {repr(rule): rule for rule in _phrases(page, value, excerpt)}
+        for written, reading in spellings:
             places = ((chunk, found) for chunk in page.chunks for found in _places(chunk, written))
             for chunk, found in islice(places, _PLACES_PER_VALUE):
                 for rule in _around(chunk, found.start(), found.end(), len(truth)):
-                    rules[repr(rule)] = rule | ({"decimal": mark} if mark else {})
+                    rules[repr(rule | reading)] = rule | reading
     return list(rules.values())
 
 
@@ -46,25 +54,36 @@ def with_any_ending(rule: RuleData, known: Iterable[tuple[Text, Iterable[str]]])
             following = re.search(rf"{re.escape(after)} ?{re.escape(str(canonical.loads(value)))}( ?(?:\w+|\S))", chunk)
             endings.update(following.groups() if following else ())
     ending = "|".join(regex.escape(each) + r"\b" * each[-1].isalpha() for each in sorted(endings))
-    rest = {key: value for key, value in rule.items() if key == "decimal"}
+    rest = {key: value for key, value in rule.items() if key in ("decimal", "dateOrder")}
     for another_label in ("", r"| \p{Lu}[\w-]*:")[: 1 + after.endswith(":")]:
         yield {"pattern": rf"{regex.escape(after)} ?(?P<value>.+?)(?={ending}{another_label}|$)", **rest}
 
 
-def _as_written(field: Field, value: str, excerpt: str) -> Iterator[tuple[str, str | None]]:
-    """How the page spells the value and, for a number, its decimal mark."""
+def _as_written(field: Field, value: str, excerpt: str) -> Iterator[tuple[str, RuleData]]:
+    """How the page spells the value, and what a rule must say to read it so."""
     if field["type"] == "string":
-        yield str(canonical.loads(value)), None
+        yield str(canonical.loads(value)), {}
         return
+    readings = [(each, Rule.model_validate({"pattern": "."} | each)) for each in _READINGS.get(field["type"], [{}])]
     words = list(islice(_NUMERAL_OR_WORD.finditer(excerpt), 200))
     for length in range(_LONGEST_VALUE_WORDS):
         for first, last in zip(words, words[length:], strict=False):
-            for mark, sign in product(".," if field["type"] == "number" else [None], (0, 1)):
+            for (reading, rule), sign in product(readings, (0, 1)):
                 text = excerpt[max(0, first.start() - sign) : last.end()].strip()
                 with suppress(AmbiguousNumber):
-                    if comparable(convert(text, field, mark), field) == value:
-                        yield text, mark
+                    if comparable(convert(text, field, rule), field) == value:
+                        yield text, reading
                         return
+
+
+def _phrases(page: Text, value: str, excerpt: str) -> Iterator[RuleData]:
+    """For a value that words such as `Sold out` stand for. All of their line must agree, or `not` could slip in."""
+    for chunk in page.chunks:
+        for found in islice(_places(chunk, excerpt), _PLACES_PER_VALUE):
+            line = chunk[chunk.rfind("\n", 0, found.start()) + 1 : found.end()]
+            if len(line) <= _CONTEXT:
+                pattern = r"\d+".join(regex.escape(piece, literal_spaces=True) for piece in re.split(r"\d+", line))
+                yield {"pattern": rf"^{pattern}(?!\w)", "value": canonical.loads(value)}
 
 
 def _places(chunk: str, written: str) -> Iterator[re.Match[str]]:

@@ -13,8 +13,9 @@ from traverse.templates.trust import Guess
 # A trait, and whether a page has it.
 Mark = tuple[str, bool]
 
-# Among the hundreds of traits of two pages, some are shared by chance.
+# Two pages can share a trait, or a slip of the model's, by chance.
 _BEYOND_CHANCE = 3
+_NEARBY = 5
 
 
 class Standing(Enum):
@@ -53,8 +54,10 @@ class Checks:
     def holds(self) -> bool:
         """A model errs too, so a guess survives one contradiction in four among the pages that it spans."""
         for checks in (self._all, self._of_values):
-            record = "".join("-+"[self.guess.verdicts[page.n]] for page in checks).strip("-")
-            if record and 4 * record.count("-") <= len(record):
+            record = self._record(checks)
+            # After a contradiction, one or two agreements may be the model's slips.
+            least = _BEYOND_CHANCE if record.startswith("-") else 1
+            if record.count("+") >= least and 4 * record.strip("-").count("-") <= len(record.strip("-")):
                 return True
         return False
 
@@ -69,7 +72,7 @@ class Checks:
         """Also numbers the gap between checks in which the page lies."""
         checks = self._without_slips[has_value]
         gap = bisect_left(checks, page)
-        if self._is_odd(checks, gap - 1) or self._is_odd(checks, gap):
+        if self._is_odd(checks, gap - 1) or self._is_odd(checks, gap) or self._is_erratic(page, has_value):
             return Standing.DOUBTED, gap
         return Standing.VOUCHED if gap < len(checks) else Standing.UNCHECKED, gap
 
@@ -85,6 +88,16 @@ class Checks:
             else:
                 probes.append(pages[len(pages) // 2])
         return probes
+
+    def _record(self, checks: Sequence[Text]) -> str:
+        return "".join("-+"[self.guess.verdicts[page.n]] for page in checks)
+
+    def _is_erratic(self, page: Text, has_value: bool) -> bool:
+        """Too many contradictions among the agreements around a page, as when a site serves two designs at once."""
+        checks = self._of_values if has_value else self._all
+        place = bisect_left(checks, page)
+        record = self._record(checks[max(0, place - _NEARBY) : place + _NEARBY])
+        return record.count("-") >= _NEARBY - 1 and "-" in record.strip("-")
 
     def _is_odd(self, checks: Sequence[Text], place: int) -> bool:
         return 0 <= place < len(checks) and not self.guess.verdicts[checks[place].n]

@@ -1,5 +1,6 @@
 """What rules find on a page, in a form that can be compared with what the model found."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ RuleData = dict[str, Any]
 Found = frozenset[str]
 
 _TIMEOUT_S = 1.0
+_STRUCK = re.compile("~(?=~)")
+_SIGN = re.compile(r"[^\w\s.,]")
 
 
 class Text(NamedTuple):
@@ -55,6 +58,11 @@ class Finder:
 
     def excerpts(self, rules: Sequence[RuleData], page: Text) -> list[str]:
         return [excerpt for rule in rules for excerpt in self._of_rule(rule, page).values()]
+
+    def signs(self, rules: Sequence[RuleData], page: Text) -> set[str]:
+        """Those that may change what a value means: any beside a number, and for all else what strikes it out."""
+        pattern = _SIGN if self.field["type"] == "number" else _STRUCK
+        return {sign for excerpt in self.excerpts(rules, page) for sign in pattern.findall(excerpt)}
 
     def is_cut(self, rules: Sequence[RuleData], page: Text) -> bool:
         """Whether a list runs on into a chunk that lacks its heading, where the rules lose it."""

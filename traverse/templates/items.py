@@ -60,7 +60,7 @@ def _items(fields: Sequence[Field], rules: Rules, page: Text) -> list[list[tuple
     items = defaultdict(list)
     for place, chunk in enumerate(page.chunks):
         with suppress(ProviderError):
-            for proposal in provider.extract(Request(chunk, "html", list(fields)))["proposals"]:
+            for proposal in provider.extract(Request(chunk, "html", list(fields), chunk_index=place))["proposals"]:
                 item, _, name = proposal["fieldPath"].rpartition("]")
                 items[place, item].append(
                     (by_name[name]["path"], comparable(proposal["candidateValue"], by_name[name]))

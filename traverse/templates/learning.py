@@ -34,6 +34,9 @@ def truth_of(schema: Sequence[Field], proposals: Sequence[Mapping[str, Any]]) ->
         given = [each for each in proposals if each["fieldPath"] == path]
         if not given:
             truth[path] = {}
+        # The rest of a list is not the whole of it.
+        if "[]" in path and not all(map(_is_supported, given)):
+            continue
         for each in filter(_is_supported, given):
             value = comparable(each["candidateValue"], field)
             truth.setdefault(path, {})[value] = each["provenance"]["excerpt"]

@@ -160,7 +160,7 @@ class _Triage:
         page, marks, finds = case.page, set[Hashable](), {}
         for checks in self._trusted[each.path]:
             found = each.answer(checks.guess, page)
-            if found is None or page.n in self._silent[checks]:
+            if found is None or page.n in self._silent[checks] or each.is_beaten(checks.guess, page):
                 continue
             if borne := checks.marks_on(page):
                 marks |= borne

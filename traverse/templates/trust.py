@@ -29,6 +29,8 @@ class Guess(Struct, omit_defaults=True, rename="camel"):
     many: bool = False
     optional: bool = False
     worded: bool = False
+    # The signs, such as `$` or `~`, that it has confirmed beside a value.
+    signs: str = ""
     predicted: int = 0
     predicted_values: int = 0
     # The pages that it has answered, those on which it found a value, and those since the last of these.
@@ -104,6 +106,14 @@ class FieldGuesses:
         found = self._confident(guess, page)
         return None if found and guess.predicted_values < 2 else found
 
+    def is_beaten(self, guess: Guess, page: Text) -> bool:
+        """Whether another guess finds something else here, and the model has only ever sided with that one."""
+        for rival in self.guesses:
+            wins = {right for n, right in rival.verdicts.items() if guess.verdicts.get(n) is (not right)}
+            if wins == {True} and (found := self._confident(rival, page)) and found != self.find(guess.rules, page):
+                return True
+        return False
+
     def _confident(self, guess: Guess, page: Text) -> Found | None:
         found = self.find(guess.rules, page)
         if self.find.is_cut(guess.rules, page):
@@ -113,7 +123,8 @@ class FieldGuesses:
         kind = _PYTHON_TYPES.get(self.find.field["type"], str)
         is_typed = all(isinstance(canonical.loads(value), kind) for value in found)
         is_usual = (len(found) == 1 or guess.many) and (guess.worded or not has_letters(found))
-        return found if is_typed and is_usual else None
+        is_plain = all(sign in guess.signs for sign in self.find.signs(guess.rules, page))
+        return found if is_typed and is_usual and is_plain else None
 
     def _judge(self, guess: Guess, example: Example, *, unseen: bool) -> None:
         page, truth = example.page, frozenset(example.truth[self.path])
@@ -121,6 +132,7 @@ class FieldGuesses:
             guess.many |= len(truth) > 1
             guess.optional |= not truth
             guess.worded |= has_letters(truth)
+            guess.signs = "".join(sorted({*guess.signs, *self.find.signs(guess.rules, page)}))
             guess.predicted += unseen
             guess.predicted_values += unseen and bool(truth)
             guess.verdicts[page.n] = True

@@ -117,12 +117,17 @@ def templates(job_file: Path) -> None:
     from worker.cli.session import Session
     from worker.job_file import load_job
 
-    found = list(store.stored(Session().stores.archive, load_job(job_file)))
+    stored = store.stored(Session().stores.archive, load_job(job_file))
+    # A layout that shows none of the fields, such as a listing's, has nothing to pin.
+    found = [template for template in stored if any(guess.rules for guess in template.fields.values())]
     for template in found:
         rules = {path: guess.rules for path, guess in template.fields.items() if guess.rules}
         # In quotes, a page's `1e3` or `null` stays text under any version of YAML.
         block = yaml.safe_dump(rules, allow_unicode=True, default_flow_style=None, default_style='"', width=10_000)
-        heading = f"---\n# template:{template.id} of {template.site}\nprovider:\n  type: rules\n  rules:\n"
+        absent = "".join(
+            f"# The model found no {path!r} on its pages.\n" for path in template.fields if path not in rules
+        )
+        heading = f"---\n# template:{template.id} of {template.site}\n{absent}provider:\n  type: rules\n  rules:\n"
         emit([heading, indent(block, "    ")])
     if not found:
         tell("No template has been learned for this schema. Run the job with `templates: true`.")

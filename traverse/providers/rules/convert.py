@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date
 from typing import Any
 
 from traverse import canonical
+from traverse.providers.rules.rule import Rule
 
 _BOOLEANS = {"yes": True, "true": True, "no": False, "false": False}
 _SPACERS = " \xa0\u202f\u2009'’"
@@ -20,17 +23,24 @@ _GROUPED = re.compile(
     rf"[0-9]*|[1-9][0-9]{{0,2}}([.,{_SPACERS}])[0-9]{{3}}(?:\1[0-9]{{3}})*|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
 )
 _MAX_DIGITS = 15
+_NUMERIC_DATE = re.compile(r"([0-9]{1,2})([./-]) ?([0-9]{1,2})\2 ?([0-9]{4})")
 
 
 class AmbiguousNumber(ValueError):
     """The numeral has two readings, as `1,234` has."""
 
 
-def convert(text: str, field: Mapping[str, Any], decimal: str | None) -> Any:
+def convert(text: str, field: Mapping[str, Any], rule: Rule) -> Any:
+    if rule.value is not None:
+        return rule.value
     match field["type"]:
         case "number":
-            number = _number(text, decimal)
+            number = _number(text, rule.decimal)
             return text if number is None else number
+        case "date" if rule.date_order and (written := _NUMERIC_DATE.fullmatch(text)):
+            day, month = written.group(1, 3) if rule.date_order == "day-first" else written.group(3, 1)
+            with suppress(ValueError):
+                return date(int(written[4]), int(month), int(day)).isoformat()
         case "boolean":
             return _BOOLEANS.get(text.lower().rstrip("."), text)
         case "enum":

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from traverse.notices import Code, Notice
 from traverse.providers.protocol import Answer, Failure, FailureKind, Proposed, ProviderError, Request
 from traverse.providers.rules.convert import AmbiguousNumber, convert
-from traverse.providers.rules.items import indexed
+from traverse.providers.rules.items import cut_off, indexed
 from traverse.providers.rules.labels import Label
 from traverse.providers.rules.patterns import Pattern
 from traverse.providers.rules.rule import Rule
@@ -46,7 +46,10 @@ class RulesProvider:
         matches = [match for field in request.target_schema for match in self._match(field, request.content, answer)]
         matches.sort(key=lambda match: match.span.position)
         occurrences: dict[str, list[int]] = {}
-        for (span, _, value), path in zip(matches, indexed([match.path for match in matches]), strict=True):
+        places = [(match.path, match.span) for match in matches]
+        declared = [field["path"] for field in request.target_schema]
+        strays = cut_off(request.content, places, declared) if request.chunk_index else set()
+        for (span, _, value), path in zip(matches, indexed([match.path for match in matches], strays), strict=True):
             excerpt = request.content[span.start : span.end]
             if excerpt not in occurrences:
                 occurrences[excerpt] = list(_starts(request.content, excerpt))
@@ -79,7 +82,7 @@ class RulesProvider:
                 return
             seen.add(key)
             try:
-                value = convert(span.value, field, rule.decimal)
+                value = convert(span.value, field, rule)
             except AmbiguousNumber:
                 value = span.value
                 _warn(answer, f"a number for {path} has two readings: give its rule `decimal: '.'` or `decimal: ','`")

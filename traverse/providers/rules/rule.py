@@ -7,7 +7,7 @@ from math import prod
 from typing import Annotated, Any, Literal, Self
 
 import regex
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, field_validator, model_validator
 
 from traverse.blocks import Block
 
@@ -28,6 +28,10 @@ class Rule(Block):
     pattern: _Text | None = None
     # The page's decimal mark, which settles what `1,234` means.
     decimal: Literal[".", ","] | None = None
+    # The order of day and month, which settles what `03/04/2026` means.
+    date_order: Literal["day-first", "month-first"] | None = None
+    # Proposed in place of the text that matched.
+    value: bool | FiniteFloat | _Text | None = None
 
     @model_validator(mode="before")
     @classmethod
