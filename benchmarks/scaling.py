@@ -2,6 +2,8 @@
 
 import subprocess
 import time
+from datetime import datetime
+from statistics import median
 
 from benchmarks import rig
 from tests.support.deployment import BIN, Deployment
@@ -77,8 +79,19 @@ def size(small: int = 10_000, large: int = 100_000) -> None:
     print(f"time a page: {each[1] / each[0]:.2f} times")
 
 
+def _small_run_seconds(fleet: Deployment, site: Site, label: str) -> dict[str, float]:
+    """Medians of five. The command's own start-up is timed apart: here it competes with the fleet for the cores."""
+    submitted, started = [], []
+    for attempt in range(5):
+        began = time.monotonic()
+        summary = fleet.run(**_listed(fleet, site, 10, f"{label}-{attempt}"))
+        started.append(time.monotonic() - began)
+        took = datetime.fromisoformat(summary["finishedAt"]) - datetime.fromisoformat(summary["createdAt"])
+        submitted.append(took.total_seconds())
+    return {"from submission": median(submitted), "from the command's start": median(started)}
+
+
 def fairness() -> None:
-    """From the start of `traverse run` to its end, with an instant model and with one that takes 2 s."""
     for delay in (0, _LATENCY_S):
         with (
             _shop() as site,
@@ -86,22 +99,15 @@ def fairness() -> None:
             rig.fleet(OPENAI_BASE_URL=model.url) as fleet,
         ):
             fleet.workers()
-
-            def timed(label: str, fleet: Deployment = fleet) -> float:
-                times = []
-                for attempt in range(3):
-                    began = time.monotonic()
-                    fleet.run(**_listed(fleet, site, 10, f"{label}-{attempt}"))
-                    times.append(time.monotonic() - began)
-                return sorted(times)[1]
-
-            alone = timed("alone")
+            alone = _small_run_seconds(fleet, site, "alone")
             large = fleet.submit(**_listed(fleet, site, 100_000, "large"))
             until(lambda fleet=fleet, large=large: fleet.status(large)["pages"]["success"] > 50)
-            behind = timed("behind")
-        print(
-            f"10 pages, a {delay} s model: {alone:.2f} s alone, {behind:.2f} s behind 100,000 ({behind / alone:.2f}×)"
-        )
+            behind = _small_run_seconds(fleet, site, "behind")
+        for span, seconds in behind.items():
+            print(
+                f"10 pages, a {delay} s model, {span}: {alone[span]:.2f} s alone, "
+                f"{seconds:.2f} s behind 100,000 ({seconds / alone[span]:.2f}×)"
+            )
 
 
 def idle() -> None:
@@ -110,7 +116,7 @@ def idle() -> None:
         began = time.monotonic()
         subprocess.run([BIN / "traverse", "--help"], stdout=subprocess.DEVNULL, check=True)
         times.append(time.monotonic() - began)
-    print(f"traverse --help: {sorted(times)[4]:.2f} s")
+    print(f"traverse --help: {median(times):.2f} s")
     with rig.embedded() as here, rig.fleet() as fleet:
         started = {"embedded": here.start("worker"), "Redis + S3": fleet.workers()[0]}
         time.sleep(5)

@@ -24,5 +24,5 @@ def window(draft: Draft) -> int:
         if ended := [rank(tables.SMALL_RUNS, run_id, None) for run_id, until in small if until <= draft.now]:
             draft.writes += ended
         if len(small) > len(ended):
-            return max(1, capacity // 3, capacity - _SMALL_RUN_PAGES)
+            return max(1, capacity // 8, capacity - _SMALL_RUN_PAGES)
     return max(_SMALLEST_WINDOW, capacity * 3 // 2)
