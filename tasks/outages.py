@@ -51,7 +51,9 @@ def on_no_news(draft: Draft, page: Page) -> list[Refused]:
     host = draft.hosts[hosts.name_of(page)]
     if host.busy or host.head < host.tail:
         return []
-    if len(host.held) > 1 and host.rests and not draft.run.stop:
+    # One page alone may just be broken, unless the site has said that it throttles.
+    is_outage = len(host.held) > 1 or any(each.why.reason == _THROTTLED for each in host.held)
+    if is_outage and host.rests and not draft.run.stop:
         hosts.enqueue(draft, [replace(host.held.pop(0).page, progress=None)])
         return []
     return _let_go(host)

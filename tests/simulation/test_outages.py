@@ -38,7 +38,7 @@ def outage(world, has_begun, seconds, fault):
     return now
 
 
-@pytest.mark.parametrize(("status", "after"), [(429, 0), (429, 10), (503, 10), (429, 57), (502, 55)])
+@pytest.mark.parametrize(("status", "after"), [(429, 0), (429, 10), (503, 10), (429, 57), (429, 59), (502, 55)])
 def test_a_site_that_refuses_for_half_a_minute_loses_no_page(world, status, after):
     world.site_fault = outage(world, lambda: len(world.fetched) > after, 30, status)
 
@@ -52,6 +52,19 @@ def test_a_site_that_stays_down_fails_its_pages_for_resume_to_mend(world):
     totals = finished(world)[0].totals
 
     assert (totals.ended, totals.retryable) == ({Status.SUCCESS: 10, Status.FAILED: 50}, 50)
+
+
+@pytest.mark.parametrize(("seconds", "ended"), [(30, {Status.SUCCESS: 3}), (10**6, {Status.FAILED: 1})])
+def test_a_crawl_waits_a_minute_for_its_throttled_seed(seconds, ended):
+    job = parse_job({"sources": URLS[:1], "crawl": {"maxPages": 3}, "targetSchema": SCHEMA, "provider": MODEL})
+    world = World(1, job, {url: f'<p>SKU: A-{n}</p><a href="/{n + 1}">Next</a>' for n, url in enumerate(URLS)})
+    world.faults_left = 0
+    world.site_fault = outage(world, lambda: True, seconds, 429)
+
+    run, took = finished(world)
+
+    assert (run.totals.ended, 30 <= took < 70) == (ended, True)
+    assert len(world.fetched) <= 8
 
 
 def test_broken_pages_are_not_taken_for_an_outage(world):
