@@ -23,6 +23,8 @@ def said(finish_reason="stop", **message):
         (said(content=json.dumps({"proposals": json.dumps([ITEM])})), "answered", 1),
         (said(content=ONE, tool_calls=[tool_call('{"proposals": []}')]), "answered", 0),
         (said(tool_calls=[tool_call(ONE), tool_call(ONE)]), "answered", 2),
+        (said(tool_calls=[tool_call(ONE, name=f"functions.{TOOL}")]), "answered", 1),
+        (said(content=f'{{"name": "default_api.{TOOL}", "arguments": {ONE}}}'), "answered", 1),
         (said(tool_calls=[tool_call(ONE), tool_call("{")]), "unusable-answer", 1),
         (said(content=ONE, tool_calls=[tool_call(None)]), "unusable-answer", 0),
         (said(content='{"proposals": [{"value": 1}, 7]}'), "unusable-answer", 0),

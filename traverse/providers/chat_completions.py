@@ -15,7 +15,7 @@ from traverse.providers.openai_common import (
     caches_at_breakpoints,
     openai_headers,
 )
-from traverse.providers.parser import Completion
+from traverse.providers.parser import Completion, names_the_tool
 from traverse.providers.prompt import TOOL_DESCRIPTION, TOOL_NAME, Prompt
 from traverse.providers.wire import billed, count, first, merged, object_of, objects, temperature, text_of
 
@@ -77,7 +77,7 @@ class ChatCompletions:
             count(usage, "prompt_tokens"), count(usage, "completion_tokens"), count(usage, "total_tokens")
         )
         return Completion(
-            calls=[function.get("arguments") for function in functions if function.get("name") == TOOL_NAME],
+            calls=[function.get("arguments") for function in functions if names_the_tool(function)],
             content=text_of(message.get("content")),
             truncated=choice.get("finish_reason") in ("length", "model_length"),
             discarded=choice.get("finish_reason") in ("content_filter", "abort"),

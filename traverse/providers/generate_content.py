@@ -12,7 +12,7 @@ from traverse.providers.dialects import Schema, for_gemini
 from traverse.providers.endpoint import Access, Endpoint, Variables
 from traverse.providers.error_objects import read_error
 from traverse.providers.failures import ApiError
-from traverse.providers.parser import Completion
+from traverse.providers.parser import Completion, names_the_tool
 from traverse.providers.prompt import TOOL_DESCRIPTION, TOOL_NAME, Prompt
 from traverse.providers.wire import billed, count, first, merged, object_of, objects, temperature
 
@@ -79,7 +79,7 @@ class GenerateContent:
         candidate, usage = first(reply.get("candidates")), object_of(reply.get("usageMetadata"))
         parts = [part for part in objects(object_of(candidate.get("content")).get("parts")) if not part.get("thought")]
         functions = [object_of(part.get("functionCall")) for part in parts]
-        calls = [function.get("args") for function in functions if function.get("name") == TOOL_NAME]
+        calls = [function.get("args") for function in functions if names_the_tool(function)]
         finish = candidate.get("finishReason") or "STOP"
         tokens, output_tokens = billed(
             count(usage, "promptTokenCount", "toolUsePromptTokenCount"),

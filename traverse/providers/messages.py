@@ -10,7 +10,7 @@ from traverse.providers.dialects import Schema, for_anthropic
 from traverse.providers.endpoint import Access, Endpoint, Variables, read_header_lines
 from traverse.providers.error_objects import SHARED_PARAMETER, read_error
 from traverse.providers.failures import ApiError
-from traverse.providers.parser import Completion
+from traverse.providers.parser import Completion, names_the_tool
 from traverse.providers.prompt import TOOL_DESCRIPTION, TOOL_NAME, Prompt
 from traverse.providers.wire import billed, count, merged, object_of, objects, temperature, text_of
 
@@ -74,7 +74,7 @@ class Messages:
         calls = [block for block in objects(reply.get("content")) if block.get("type") == "tool_use"]
         tokens, output_tokens = billed(count(usage, *_INPUT_COUNTS), count(usage, "output_tokens"), None)
         return Completion(
-            calls=[call.get("input") for call in calls if call.get("name") == TOOL_NAME],
+            calls=[call.get("input") for call in calls if names_the_tool(call)],
             content=text_of(reply.get("content")),
             truncated=stop in ("max_tokens", "model_context_window_exceeded"),
             discarded=stop in ("refusal", "schema_enforcement_failed", "pause_turn"),

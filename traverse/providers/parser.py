@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -77,9 +77,15 @@ def _attempt(source: str) -> Any:
     return {"proposals": value} if isinstance(value, list) else value or source
 
 
+def names_the_tool(call: Mapping[str, Any]) -> bool:
+    """Some models are shown their tools in a namespace, such as `functions`, and call them by the full name."""
+    name = call.get("name")
+    return isinstance(name, str) and name.rpartition(".")[2] == TOOL_NAME
+
+
 def _is_call(value: Any) -> bool:
     """A server that does not recognise its model's tool call passes it on as content."""
-    return isinstance(value, dict) and value.get("name") == TOOL_NAME
+    return isinstance(value, dict) and names_the_tool(value)
 
 
 def _items(attempt: Any, truncated: bool) -> list[Any] | None:

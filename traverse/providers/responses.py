@@ -15,7 +15,7 @@ from traverse.providers.openai_common import (
     caches_at_breakpoints,
     openai_headers,
 )
-from traverse.providers.parser import Completion
+from traverse.providers.parser import Completion, names_the_tool
 from traverse.providers.prompt import TOOL_DESCRIPTION, TOOL_NAME, Prompt
 from traverse.providers.wire import billed, count, merged, object_of, objects, temperature, text_of
 
@@ -67,7 +67,7 @@ class Responses:
         if not isinstance(reply.get("output"), list):
             return None
         items, usage = objects(reply["output"]), object_of(reply.get("usage"))
-        calls = [item for item in items if item.get("type") == "function_call" and item.get("name") == TOOL_NAME]
+        calls = [item for item in items if item.get("type") == "function_call" and names_the_tool(item)]
         messages = [item for item in items if item.get("type") == "message" and item.get("phase") != "commentary"]
         incomplete = reply.get("status") == "incomplete"
         at_cap = object_of(reply.get("incomplete_details")).get("reason") in ("max_output_tokens", None)
