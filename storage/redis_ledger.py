@@ -4,6 +4,7 @@ traverse:v1:<table>    a hash of records
 traverse:v1:<index>    a sorted set
 """
 
+import math
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -21,6 +22,7 @@ from traverse.errors import Misconfigured
 
 _PREFIX = "traverse:v1:"
 _CLOCK_SYNC_SECONDS = 10
+_FIRST_CLOCK_READINGS = 8
 _NOT_A_URL = "TRAVERSE_REDIS_URL is not a Redis URL, or has an unknown option: write it as redis://host:6379/0"
 
 _COMMIT = f"""
@@ -62,7 +64,10 @@ class RedisLedger:
 
     def now(self) -> int:
         if time.monotonic() - self._synced_at > _CLOCK_SYNC_SECONDS:
-            self._sync_clock()
+            # A reply that is read late sets this clock behind, and other workers would cut its delays short by as
+            # much. Later readings only improve on the offset, so it is the first that needs several tries.
+            for _ in range(_FIRST_CLOCK_READINGS if math.isinf(self._offset) else 1):
+                self._sync_clock()
         return int((time.monotonic() + self._offset) * 1000)
 
     def read(self, table: str, keys: Sequence[str]) -> list[str | None]:

@@ -9,6 +9,7 @@ import redis
 from storage.errors import StoreUnavailable
 from storage.ledger import drop, expect, put, rank
 from storage.redis_ledger import RedisLedger
+from storage.redis_line import Line
 from storage.sqlite_ledger import SqliteLedger
 from tests.support.services import Redis, free_port
 
@@ -84,6 +85,21 @@ def test_racing_writers_lose_no_update(connect):
 
 def test_the_clock_is_in_milliseconds_since_the_epoch(ledger):
     assert ledger.now() == pytest.approx(time.time() * 1000, abs=60_000)
+
+
+def test_a_reply_that_is_read_late_does_not_set_the_clock_behind(redis_server, monkeypatch):
+    run, lateness = Line.run, iter([1])
+
+    def late_at_first(line, *command):
+        reply = run(line, *command)
+        time.sleep(next(lateness, 0))
+        return reply
+
+    monkeypatch.setattr(Line, "run", late_at_first)
+    ledger = RedisLedger(redis_server.fresh_url())
+    ledger.now()
+
+    assert time.time() * 1000 - 100 < ledger.now() <= time.time() * 1000 + 100
 
 
 def test_an_unreachable_redis_is_named_without_its_password():
