@@ -63,13 +63,8 @@ def _pass(context: Context, gate: ProviderGate, unit: Unit, requests: list[Reque
     """Waits at the gate. None means that the call may be sent now."""
     config = context.job.provider
     likely = sum(likely_tokens(config, request) for request in requests) if config.tokens_per_minute else 0
-    slot = gate.book(unit.reserved.tokens, likely)
-    if isinstance(slot, Deferred):
-        return slot
-    wait_ms = slot - context.ledger.now()
-    if wait_ms > 0 and (context.runtime.stopping.wait(wait_ms / 1000) or gate.is_paused()):
-        gate.settle(0, accepted=False)
-        return Deferred(slot, 0)
+    if deferred := gate.enter(unit.reserved.tokens, likely, context.runtime.stopping.wait):
+        return deferred
     return Halted() if context.is_halted() else None
 
 

@@ -103,7 +103,18 @@ class ProviderGate:
         self._slot = self._booked = 0
         self._was_slowed = False
 
-    def book(self, most_tokens: int, likely_tokens: int) -> int | Deferred:
+    def enter(self, most_tokens: int, likely_tokens: int, stops_within: Callable[[float], bool]) -> Deferred | None:
+        """None once the call may be sent. `stops_within` waits for so many seconds, or until the worker stops."""
+        slot = self._book(most_tokens, likely_tokens)
+        if isinstance(slot, Deferred):
+            return slot
+        wait_ms = slot - self._ledger.now()
+        if wait_ms > 0 and (stops_within(wait_ms / 1000) or self._is_paused()):
+            self.settle(0, accepted=False)
+            return Deferred(slot, 0)
+        return None
+
+    def _book(self, most_tokens: int, likely_tokens: int) -> int | Deferred:
         """The time at which the call may be sent, if that is soon."""
 
         def take_slot(gate: _ProviderGate, now: int) -> int | Deferred:
@@ -124,7 +135,7 @@ class ProviderGate:
 
         return self._change(take_slot)
 
-    def is_paused(self) -> bool:
+    def _is_paused(self) -> bool:
         gate = tables.read_one(self._ledger, tables.PROVIDER_GATES, self._account, _ProviderGate)
         return gate is not None and gate.paused_until > self._ledger.now()
 

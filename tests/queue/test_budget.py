@@ -64,29 +64,35 @@ def test_resume_with_a_new_budget_pays_only_for_what_is_missing(embedded):
 
 
 def test_rate_limits_hold_across_workers_and_refusals_cost_no_page_and_no_budget(fleet):
-    accepted, refused = [], []
+    arrivals, calls, pause_known = {}, count(), threading.Event()
 
     def answer(chunk):
-        if len(accepted) == 4 and not refused:
-            refused.append(time.monotonic())
+        call = next(calls)
+        arrivals[call] = time.monotonic()
+        if call == 4:
             return Reply(429, {"retry-after": "2"}, {"error": {"code": "rate_limit_exceeded"}})
-        accepted.append(time.monotonic())
+        if call > 4:
+            # The other worker's one thread stays here until the refused worker has told the fleet.
+            pause_known.wait(30)
         return read_skus(chunk)
 
     with Site(shop(12)) as site, ModelServer(answer) as model:
         fleet.env["OPENAI_BASE_URL"] = model.url
-        fleet.workers(2)
+        fleet.workers(2, "--concurrency", 1)
         provider, budget = MODEL | {"requestsPerMinute": 300}, {"maxProviderCalls": 12}
         run_id = fleet.submit(sources=item_urls(site, 12), targetSchema=SCHEMA, provider=provider, budget=budget)
         until(lambda: "rate-limit" in [wait["cause"] for wait in fleet.status(run_id)["waitingFor"]])
+        until(lambda: "call.failed" in fleet.log())
+        pause_known.set()
         run = fleet.json("wait", run_id)
 
     results = fleet.results(run)
     assert (values(results), run["spend"]["providerCalls"]) == (skus(12), 12)
     assert sum(result["providerCalls"] for result in results) == 13
-    # One call may have been on its way, and the first may have left late.
-    assert len([at for at in accepted if refused[0] < at < refused[0] + 2]) <= 1
-    assert accepted[-1] - accepted[0] >= 2 + 9 * 0.2
+    # One of the eight later calls may have been on its way. The rest are timed from the refusal, which no worker
+    # can have known of any sooner, so a call that is seen late cannot make another look early.
+    waits = sorted(arrivals[call] - arrivals[4] for call in range(5, 13))[1:]
+    assert all(wait >= 2 + turn * 0.2 for turn, wait in enumerate(waits)), waits
 
 
 def test_other_failures_get_a_few_retries_and_resume_mends_them(embedded):
