@@ -22,7 +22,7 @@ JOB = {"targetSchema": SCHEMA, "provider": RULES}
 def hosts(count: int = 50, pages: int = 20) -> None:
     with ExitStack() as stack:
         fleet = stack.enter_context(rig.fleet())
-        sites = [stack.enter_context(Site(shop(pages), host=f"127.0.1.{n + 1}")) for n in range(count)]
+        sites = [stack.enter_context(Site(shop(pages), host=f"127.0.1.{n + 1}", timed=True)) for n in range(count)]
         fleet.workers(3)
         fleet.run(sources=[url for site in sites for url in item_urls(site, pages)], fetch={"minDelayMs": 1000}, **JOB)
     times = sorted(hit.time for site in sites for hit in site.hits)

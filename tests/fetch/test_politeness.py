@@ -97,7 +97,7 @@ def test_robots_are_read_once_for_all_threads_and_processes():
 def test_no_two_requests_are_closer_than_the_delay():
     fetcher = new_fetcher()
     pages = {"/robots.txt": redirect("/rules"), "/rules": "", "/0": redirect("/1"), "*": "hi"}
-    with Site(pages) as site, ThreadPoolExecutor(6) as threads:
+    with Site(pages, timed=True) as site, ThreadPoolExecutor(6) as threads:
         outcomes = list(threads.map(lambda n: finish(fetcher, quick(f"{site.url}/{n}", min_delay_ms=40)), range(6)))
     assert all(isinstance(outcome, Fetched) for outcome in outcomes)
     assert len(site.hits) == 9
@@ -107,7 +107,7 @@ def test_no_two_requests_are_closer_than_the_delay():
 @pytest.mark.parametrize("min_delay_ms", [0, 10])
 def test_a_crawl_delay_holds_from_the_request_that_revealed_it(min_delay_ms):
     fetcher = new_fetcher()
-    with Site({"/robots.txt": "User-agent: *\nCrawl-delay: 0.08", "*": "hi"}) as site:
+    with Site({"/robots.txt": "User-agent: *\nCrawl-delay: 0.08", "*": "hi"}, timed=True) as site:
         delays = [finish(fetcher, quick(site.url, min_delay_ms=min_delay_ms)).delay_ms for _ in range(2)]
     assert delays == [80, 80]
     assert shortest_gap(site) >= 0.08

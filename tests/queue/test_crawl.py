@@ -101,7 +101,7 @@ def test_a_hosts_delay_holds_across_workers_and_runs_and_holds_back_no_other_hos
     robots = {"/robots.txt": "User-agent: *\nCrawl-delay: 600000"}
     fleet.workers(3)
     with (
-        Site(shop(8)) as paced,
+        Site(shop(8), timed=True) as paced,
         Site(shop(3) | {"/robots.txt": "User-agent: *\nCrawl-delay: 200"}, host="127.0.0.2") as slow,
         Site(shop(1) | robots, host="127.0.0.3") as endless,
     ):
@@ -166,7 +166,7 @@ def test_a_rerun_mends_a_damaged_snapshot_and_a_replay_leaves_a_deleted_page_out
 
 def test_a_host_that_throttles_is_left_alone_and_an_unreachable_model_costs_no_budget(embedded):
     embedded.env["OPENAI_BASE_URL"] = f"http://127.0.0.1:{free_port()}/v1"
-    with Site(shop(2) | {"/item/0": Response(429)}) as site:
+    with Site(shop(2) | {"/item/0": Response(429)}, timed=True) as site:
         job = JOB | {"provider": MODEL, "budget": {"maxProviderCalls": 1}, "extract": {"maxProviderCalls": 2}}
         run = embedded.run(expect=3, sources=item_urls(site, 2), fetch={"minDelayMs": 1, "retries": 0}, **job)
 

@@ -4,6 +4,8 @@ import hashlib
 import mimetypes
 import socket
 import socketserver
+import struct
+import sys
 import threading
 import time
 from collections.abc import Iterable
@@ -13,6 +15,9 @@ from email.utils import formatdate
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
+
+# Linux's number for the option, which the socket module does not name.
+_SO_TIMESTAMPNS = 35
 
 
 @dataclass
@@ -36,7 +41,7 @@ class Raw(NamedTuple):
 
 class Hit(NamedTuple):
     path: str  # With its query.
-    time: float  # Monotonic.
+    time: float  # Since the epoch.
     headers: dict  # Names in lower case.
     method: str = "GET"
     body: bytes = b""
@@ -47,15 +52,19 @@ class Site:
     """`pages` maps a path to HTML, a `Response`, or a function from the `Hit` to either. It may change at any time.
 
     A path is looked up with its query, then without, then in `folder`, then as `*`; failing all that it is a 404.
+    A `timed` site, without TLS, has the kernel time each hit. A thread that runs late makes the next hit look early.
     """
 
-    def __init__(self, pages=None, *, folder=None, host="127.0.0.1", tls=None):
+    def __init__(self, pages=None, *, folder=None, host="127.0.0.1", tls=None, timed=False):
         self.pages = {} if pages is None else pages
         self.folder = folder and Path(folder).resolve()
         self.hits = []
         self._server = _Server((host, 0), _Handler)
         self._server.site = self
         self._connections = set()
+        self._timed = timed and sys.platform == "linux"
+        if self._timed:
+            self._server.socket.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True, do_handshake_on_connect=False)
         self.port = self._server.server_address[1]
@@ -128,8 +137,9 @@ class _Handler(socketserver.StreamRequestHandler):
             site._connections.discard(self.connection)
 
     def _read(self):
+        arrived = self.server.site._timed and self._arrival()
         words = self.rfile.readline().decode("latin-1").split()
-        now = time.monotonic()
+        now = arrived or time.time()
         if len(words) != 3:
             return None
         headers = {}
@@ -138,6 +148,13 @@ class _Handler(socketserver.StreamRequestHandler):
             headers[name.lower()] = value.strip()
         body = self.rfile.read(int(headers.get("content-length", 0)))
         return Hit(words[1], now, headers, words[0], body, self.client_address[1])
+
+    def _arrival(self):
+        """None for the few packets that come before the kernel has begun to time them."""
+        for _, _, stamp in self.connection.recvmsg(1, socket.CMSG_SPACE(16), socket.MSG_PEEK)[1]:
+            seconds, nanoseconds = struct.unpack("ll", stamp)
+            return seconds + nanoseconds / 1e9
+        return None
 
     def _write(self, response, hit):
         """Returns whether the connection stays open."""
