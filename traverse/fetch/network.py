@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
-import httpx
 from ada_url import HostType
 
 from traverse.errors import Misconfigured
@@ -13,6 +13,9 @@ from traverse.fetch.cookies import merge
 from traverse.fetch.urls import normalize, origin
 from traverse.net.authority import authority
 from traverse.net.pool import HttpError, Pool, Response, resolve
+
+if TYPE_CHECKING:
+    import httpx
 
 
 class Network:
@@ -34,7 +37,7 @@ class Network:
         proxy: str | None = None,
         secret_headers: Mapping[str, Mapping[str, str]] | None = None,
         *,
-        transport: httpx.BaseTransport | None = None,
+        transport: "httpx.BaseTransport | None" = None,
     ) -> None:
         self.guard = AddressGuard(allow_hosts.split(",") if isinstance(allow_hosts, str) else allow_hosts)
         self.proxy = normalize(proxy) if proxy else None

@@ -1,4 +1,4 @@
-"""The part of a URL that says where a request goes."""
+"""The parts of a URL that say where a request goes, and what it asks for."""
 
 import re
 from functools import lru_cache
@@ -8,6 +8,8 @@ from ada_url import HostType, parse_url
 
 # Nothing after this can change how it is parsed.
 _START = re.compile(r"https?://[\w.:\[\]-]{1,300}/", re.ASCII)
+# A path and query that the parser would leave as they are: nothing to escape, no dot segment and no empty query.
+_PLAIN_TARGET = re.compile(r"(?:/(?!\.|%2[eE])[\w!$%&()*+,.:;=@~-]*+)++(?:\?[\w!$%&()*+,./:;=?@~-]++)?", re.ASCII)
 
 
 class Authority(NamedTuple):
@@ -27,6 +29,15 @@ def authority(url: str) -> Authority:
     """
     start = _START.match(url)
     return _parse_cached(start[0]) if start else _parse(url)
+
+
+def request_target(url: str) -> str:
+    """The path and query of a URL whose `authority` is valid."""
+    start = _START.match(url)
+    if start and (plain := _PLAIN_TARGET.fullmatch(url, start.end() - 1)):
+        return plain[0]
+    parts = parse_url(url, ("pathname", "search"))
+    return parts["pathname"] + parts["search"]
 
 
 def _parse(url: str) -> Authority:

@@ -1,4 +1,4 @@
-"""HTTP errors. They have a module of their own because the client takes a tenth of a second to import."""
+"""HTTP errors."""
 
 import time
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ class BodyTooLarge(HttpError):
 
 
 class HeadersTooLarge(HttpError):
-    """The response's headers are over what the HTTP library reads."""
+    """The response's headers are over 100 KiB."""
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

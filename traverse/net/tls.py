@@ -119,6 +119,7 @@ def _problem(path: Path) -> str | None:
 @cache
 def _context(files: tuple[Path, ...]) -> ssl.SSLContext:
     context = ssl.create_default_context(cafile=files[0])
+    context.set_alpn_protocols(["http/1.1"])
     for path in files[1:]:
         context.load_verify_locations(path)
     return context

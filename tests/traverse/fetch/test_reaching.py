@@ -1,6 +1,7 @@
 """What stands between a URL and its page: cookies, refreshes, wrong labels and untidy headers."""
 
-import httpcore
+import socket
+
 import httpx
 import pytest
 
@@ -8,8 +9,7 @@ from tests.support.site import Raw, Response, Site, redirect
 from tests.traverse.fetch.helpers import fetch, loopback, new_fetcher, quick
 from traverse.fetch import Network, fetch_source
 from traverse.fetch.outcomes import Wait
-from traverse.net import pool
-from traverse.net.heads import read_head
+from traverse.net import connecting, pool, streams
 
 ARTICLE = "<p>" + "A long article. " * 100
 
@@ -197,23 +197,26 @@ def test_untidy_headers_are_read_and_the_body_is_left_alone(line, interim):
     assert snapshot.data == body
 
 
-def test_a_head_may_arrive_a_byte_at_a_time():
-    pieces = (bytes([byte]) for byte in b"HTTP/1.1 200 OK\r\nA : b\r\n\r\nbody")
-    assert read_head(lambda: next(pieces)) == b"HTTP/1.1 200 OK\r\nA: b\r\n\r\n"
+def test_a_head_may_arrive_a_byte_at_a_time(monkeypatch):
+    monkeypatch.setattr(streams, "PIECE", 1)
+    reply = Raw([b"HTTP/1.1 200 OK\r\nA : b\r\n\r\nbody"])
+    with Site({"/": reply}) as site, pool.Pool().open("GET", site.url, timeout_s=60) as response:
+        assert response.headers == {"a": "b"}
+        assert response.read(4) == b"body"
 
 
 def test_silent_ipv6_addresses_are_not_waited_for(monkeypatch):
     tried = []
-    connect = httpcore.SyncBackend.connect_tcp
+    connect = socket.create_connection
 
-    def connect_over_ipv4_only(backend, address, *rest):
-        tried.append(address)
-        if ":" in address:
-            raise httpcore.ConnectTimeout
-        return connect(backend, address, *rest)
+    def connect_over_ipv4_only(address, *rest):
+        tried.append(address[0])
+        if ":" in address[0]:
+            raise TimeoutError
+        return connect(address, *rest)
 
-    monkeypatch.setattr(pool, "resolve", lambda *_: ["::1"] * 8 + ["127.0.0.1"])
-    monkeypatch.setattr(httpcore.SyncBackend, "connect_tcp", connect_over_ipv4_only)
+    monkeypatch.setattr(connecting, "resolve", lambda *_: ["::1"] * 8 + ["127.0.0.1"])
+    monkeypatch.setattr(socket, "create_connection", connect_over_ipv4_only)
     with Site({"/": "hi"}) as site, pool.Pool().open("GET", site.url, timeout_s=60) as response:
         assert response.status == 200
     assert tried == ["127.0.0.1"]
