@@ -19,11 +19,11 @@ from storage.retrying import OutageRetry, RetryingBlobs, RetryingLedger
 from tasks import celery_tasks
 from tasks.housekeeping import schedules, webhooks
 from tasks.model.live import Stage
-from tasks.runtime import parsing, wakeups
+from tasks.runtime import wakeups
 from tasks.runtime.body_memory import return_freed_bodies
 from tasks.runtime.bucket_access import BucketAccess
 from tasks.runtime.context import COORDINATE, Runtime
-from tasks.runtime.process_pool import ProcessPool
+from tasks.runtime.process_pool import ProcessPool, cores
 from tasks.runtime.webhook_outbox import OUTBOX
 from tasks.state import rate_limits
 from tasks.state.archive import Archive
@@ -75,14 +75,15 @@ class Service:
         endpoints = usable_endpoints(os.environ)
         self._worker = Worker(ledger, lease_ms, stages, concurrency, endpoints, is_alone=settings.embedded)
         return_freed_bodies()
-        self._processes = ProcessPool(min(concurrency, _cores()), _PARSE_DEADLINE_S)
+        self._processes = ProcessPool(min(concurrency, cores()), _PARSE_DEADLINE_S)
         if Stage.PREPARE in stages:
-            self._processes.warm(parsing.warm_up)
+            # One child does not keep up with a worker's threads, but a single run may have only one page.
+            self._processes.warm(1 if only else 2)
         self._retry = OutageRetry(self.stopping, self._on_outage)
         retrying = RetryingLedger(ledger, self._retry)
         self._network = settings.network()
         self._webhook_key = settings.webhook_key()
-        self._browser = PlaywrightRenderer(self._network, browsers=_cores()) if Stage.RENDER in stages else None
+        self._browser = PlaywrightRenderer(self._network, browsers=cores()) if Stage.RENDER in stages else None
         fetcher = Fetcher(
             self._network, rate_limits.HostGates(retrying, lease_ms), rate_limits.RobotsFiles(retrying), self._browser
         )
@@ -191,7 +192,3 @@ class Service:
         elif time.monotonic() - self._outage_logged_at > _OUTAGE_LOG_S:
             self._outage_logged_at = time.monotonic()
             log.error("store.unavailable", cause=str(error))
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,5 +1,6 @@
 """Commands that take a job file."""
 
+import os
 import sys
 from importlib.resources import files
 from pathlib import Path
@@ -10,6 +11,7 @@ import click
 
 from tasks.results.text import json_line
 from traverse.errors import InvalidJob
+from worker import startup
 from worker.cli.options import concurrency_option, job_argument, json_option
 from worker.cli.output import emit, exit_if_damaged, printable, tell
 
@@ -42,7 +44,7 @@ def run(job_file: Path, as_json: bool, refresh: bool, concurrency: int | None) -
     Exits 0 when nothing is left to retry, 3 when `resume` could do more or no page was read, 2 for bad input, and 1 if
     it could not run.
     """
-    session, run_id = _submit(job_file, refresh, continue_unfinished=True)
+    session, run_id = _submit(job_file, refresh, is_followed=True)
     session.follow_and_exit(run_id, as_json, concurrency)
 
 
@@ -51,7 +53,7 @@ def run(job_file: Path, as_json: bool, refresh: bool, concurrency: int | None) -
 @_refresh_option
 def submit(job_file: Path, refresh: bool) -> None:
     """Submit a job, print the run's id and return."""
-    _, run_id = _submit(job_file, refresh, continue_unfinished=False)
+    _, run_id = _submit(job_file, refresh, is_followed=False)
     emit([f"{run_id}\n"])
 
 
@@ -145,16 +147,26 @@ def templates(job_file: Path) -> None:
         tell("No template has been learned for this schema. Run the job with `templates: true`.")
 
 
-def _submit(job_file: Path, refresh: bool, *, continue_unfinished: bool) -> tuple["Session", str]:
-    from tasks.control.sources import Sources
-    from worker.cli.session import Session
-    from worker.job_file import load_job
-    from worker.settings import load_settings
+def _submit(job_file: Path, refresh: bool, *, is_followed: bool) -> tuple["Session", str]:
+    from tasks.runtime.process_pool import start_ahead
+
+    # The settings take a while to load, and a child that is started in vain does no harm.
+    will_parse = is_followed and not os.environ.get("TRAVERSE_REDIS_URL")
+    if will_parse:
+        start_ahead()
+    with startup.loading():
+        from tasks.control.sources import Sources
+        from worker.cli.session import Session
+        from worker.job_file import load_job
+        from worker.settings import load_settings
 
     job = load_job(job_file)
+    if will_parse and job.crawl:
+        # Even its first page is parsed twice at once: for its links, and for its text.
+        start_ahead()
     with Sources(job, job_file.absolute().parent, load_settings().buckets()) as sources:
         session = Session()
-        if continue_unfinished and session.settings.embedded:
+        if is_followed and session.settings.embedded:
             run_id = session.unfinished(job, sources, refresh=refresh)
             if run_id:
                 tell(f"Going on with the unfinished run {run_id}.")

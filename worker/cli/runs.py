@@ -6,6 +6,7 @@ import click
 
 from tasks.results.text import json_line
 from traverse.errors import InvalidJob, Misconfigured
+from worker import startup
 from worker.cli.options import concurrency_option, json_option, run_argument
 from worker.cli.output import emit, printable, tell
 
@@ -20,12 +21,13 @@ from worker.cli.output import emit, printable, tell
 @concurrency_option
 def worker(stages: tuple[str, ...], concurrency: int | None) -> None:
     """Do the work of every run, until Ctrl-C or SIGTERM."""
-    from tasks.model.live import Stage
-    from tasks.runtime.context import COORDINATE
-    from worker.cli.session import interruptible
-    from worker.hosting import hosted_worker
-    from worker.logs import configure_logs
-    from worker.settings import installed_stages, load_settings
+    with startup.loading():
+        from tasks.model.live import Stage
+        from tasks.runtime.context import COORDINATE
+        from worker.cli.session import interruptible
+        from worker.hosting import hosted_worker
+        from worker.logs import configure_logs
+        from worker.settings import installed_stages, load_settings
 
     names = {name for listed in stages for name in listed.replace(",", " ").split()} or set(installed_stages())
     unknown = names - {*Stage, COORDINATE}

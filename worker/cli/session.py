@@ -12,13 +12,13 @@ from typing import Any, NoReturn
 from storage.errors import StoreUnavailable
 from tasks.model import tables
 from tasks.results.text import json_line
-from tasks.runtime.webhook_outbox import OUTBOX
+from worker import startup
 from worker.backend import Backend
 from worker.cli.describe import describe
 from worker.cli.output import emit, printable, tell
 from worker.cli.progress import Show, progress
 from worker.logs import configure_logs
-from worker.settings import load_settings
+from worker.settings import installed_stages, load_settings
 
 _POLL_S = 0.05
 _SHOW_EVERY = 8
@@ -31,7 +31,9 @@ class Session(Backend):
     def __init__(self) -> None:
         settings = load_settings()
         configure_logs(settings.log_level or "error")
-        super().__init__(settings, settings.open_stores())
+        with startup.loading():
+            stores = settings.open_stores()
+        super().__init__(settings, stores)
 
     def show(self, summary: dict[str, Any], as_json: bool) -> None:
         """Prints a summary, for programs or for people."""
@@ -54,8 +56,8 @@ class Session(Backend):
             service = None
             leaving = threading.Event()
             if self.settings.embedded:
-                from worker.hosting import hosted_worker
-                from worker.settings import installed_stages
+                with startup.loading():
+                    from worker.hosting import hosted_worker
 
                 worker = hosted_worker(self.settings, installed_stages(), concurrency, only=run_id)
                 stack.enter_context(interruptible(leaving, draining=True))
@@ -87,6 +89,9 @@ class Session(Backend):
 
     def _await_webhooks(self, leaving: threading.Event) -> None:
         """Embedded, nobody is left to deliver once this process has gone."""
+        # Loads a worker's runtime, which a fleet's client does without.
+        from tasks.runtime.webhook_outbox import OUTBOX
+
         while True:
             waiting = OUTBOX.all(self.stores.ledger)
             if not waiting or not self.settings.webhook_key():
