@@ -28,13 +28,15 @@ def field_counts(schema: Sequence[Field], values: list[Placed], lost: list[str])
         path = field["path"]
         own = by_field[path]
         holders = {each.numbers for each in own}
+        checks = [each.proposal["check"] for each in own]
+        is_required = any(map(field.get, REQUIRED_KEYS))
         counts[path] = FieldCounts(
             filled=int(bool(own)),
             empty=int(not own),
-            conflicting=int(len({(each.numbers, each.value) for each in own}) > len(holders)),
-            unsupported=sum(each.proposal["check"] == "unsupported" for each in own),
-            dropped=dropped[path],
-            items_lacking=len(items[list_of(path)] - holders) if any(map(field.get, REQUIRED_KEYS)) else 0,
-            unchecked=sum(each.proposal["check"] == "unchecked" for each in own),
+            conflicting=int(len(own) > 1 and len({(each.numbers, each.value) for each in own}) > len(holders)),
+            unsupported=checks.count("unsupported"),
+            dropped=dropped.get(path, 0),
+            items_lacking=len(items[list_of(path)] - holders) if is_required else 0,
+            unchecked=checks.count("unchecked"),
         )
     return counts

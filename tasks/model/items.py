@@ -111,6 +111,8 @@ def once_each(placed: Sequence[Placed]) -> list[Placed]:
     equals: dict[object, list[Placed]] = defaultdict(list)
     for each in placed:
         equals[each.numbers, each.fact].append(each)
+    if len(equals) == len(placed):
+        return list(placed)
     kept = {min(copies, key=_preference) for equal in equals.values() for copies in _copies_of_values(equal)}
     return [each for each in placed if each in kept]
 
@@ -136,17 +138,18 @@ def _copies_of_values(equal: list[Placed]) -> list[list[Placed]]:
 def _number(placed: list[Placed], depth: int) -> None:
     lists: dict[tuple[str, ...], list[Placed]] = defaultdict(list)
     for each in placed:
-        parts = each.field.split("[]")
-        if len(parts) > depth + 1:
-            lists[tuple(parts[: depth + 1])].append(each)
+        if each.field.count("[]") > depth:
+            lists[tuple(each.field.split("[]")[: depth + 1])].append(each)
     for members in lists.values():
         items = _as_given(members, depth)
         if len({each.chunk for each in members}) > 1:
             items = _join_halves(_join_copies(items))
+        has_inner_lists = any(each.field.count("[]") > depth + 1 for each in members)
         for number, item in enumerate(items):
             for each in item.members:
                 each.numbers += (number,)
-            _number(item.members, depth + 1)
+            if has_inner_lists:
+                _number(item.members, depth + 1)
 
 
 def _as_given(placed: list[Placed], depth: int) -> list[_Item]:

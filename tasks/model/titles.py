@@ -9,6 +9,7 @@ _TITLE_CHARS = 200
 _VALUES_CHARS = 1_000
 # A line with a letter or digit, without the marks of a Markdown heading.
 _FIRST_LINE = re.compile(r"^(?:#{1,6} )?(.*?[^\W_].*)", re.MULTILINE)
+_COMPACT = json.JSONEncoder(separators=(",", ":"))
 
 
 def title_of(text: str) -> str:
@@ -20,5 +21,5 @@ def title_of(text: str) -> str:
 
 def short_values(values: Iterable[object]) -> str:
     """The values as a JSON list, or nothing if that is too long for a row."""
-    text = json.dumps(list(values), separators=(",", ":"))
+    text = _COMPACT.encode(list(values))
     return text if len(text) <= _VALUES_CHARS else ""

@@ -87,6 +87,8 @@ def _fact(dropped: DroppedValue) -> tuple[str, str]:
 
 def _examples(lost: list[DroppedValue]) -> list[Drop]:
     """The first drop of each field comes before the second of any, so that one field cannot hide another."""
+    if not lost:
+        return []
     seen: Counter[str] = Counter()
     turns = []
     for position, each in enumerate(lost):

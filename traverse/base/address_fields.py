@@ -6,12 +6,13 @@ A wrong yes costs a longer prompt, and a wrong no costs the value, so a doubt co
 import re
 import unicodedata
 
+from traverse.base.patterns import lazy_re
 from traverse.base.schema import Field, format_of
 
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_ACCENT = re.compile("[\u0300-\u036f]")
+_HUMP = lazy_re(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_ACCENT = lazy_re("[\u0300-\u036f]")
 # These mean an address wherever they stand.
-_CERTAIN = re.compile(
+_CERTAIN = lazy_re(
     r"\b(?:(?:\w{3,})?urls?|url\w+|uris?|hrefs?|(?:img)?src|srcset|https?|www|mailto|permalinks?|hyperlinks?)\b"
     r"|\b(?:web|internet|site|page|mail) ?(?:ad+res+e?|addresses)\b|\b(?:adresse|direccion|indirizzo|endereco) "
     r"(?:web|internet|electroni\w+|eletronico|du site|de la page)\b"
@@ -19,7 +20,7 @@ _CERTAIN = re.compile(
     r"|웹사이트|홈페이지|رابط|صورة|[إا]لكتروني|קישור|תמונה|लिंक|वेबसाइट|ईमेल|ลิงก์"
 )
 # These name a link, or what a link leads to.
-_LIKELY = re.compile(
+_LIKELY = lazy_re(
     r"\b(?:links?|\w{4,}links?|linked|liens?|enlaces?|vinculos?|collegament[oi]|ligacao|verweis|verlinkung|lank|lenke"
     r"|linki|linkki|odkaz|odnosnik|baglanti\w*|tautan|lien ket|ссылк\w+|посилання"
     r"|\w*websites?|web ?(?:sites?|pages?|seite)|home ?page|internetseite|(?:site|sitio|sito|pagina) (?:web|internet)"
@@ -32,13 +33,13 @@ _LIKELY = re.compile(
     r"|linked ?in|facebook|twitter|instagram|you ?tube|git ?hub|tik ?tok)\b"
 )
 # As the last word of a field's name, these are addresses too. In a sentence they are mostly something else.
-_LAST_IN_NAME = re.compile(
+_LAST_IN_NAME = lazy_re(
     r"\b(?:web|site|domain|video|audio|cover|poster|banner|gallery|file|manual|feed|rss|repo|repository|canonical"
     r"|socials?|social media|next page)s?$"
 )
 # "The price on the website" and "an image sensor" ask for no address.
-_WHERE = re.compile(r"\b(?:on|in|from|under|below|above|beside|auf|im|sur|dans|en|sul|nel|no|na|op)(?: \w+)? $")
-_ATTRIBUTE = re.compile(
+_WHERE = lazy_re(r"\b(?:on|in|from|under|below|above|beside|auf|im|sur|dans|en|sul|nel|no|na|op)(?: \w+)? $")
+_ATTRIBUTE = lazy_re(
     r" (?:sensor|stabili[sz]\w+|resolution|quality|size|format|count|speed|processor|processing|mode|subject|body"
     r"|caption|credit|width|height)s?\b"
 )

@@ -9,6 +9,8 @@ from decimal import Decimal
 from json.encoder import encode_basestring
 from typing import Any, NoReturn
 
+import msgspec
+
 from traverse.base import utf16
 from traverse.base.json_values import MAX_UINT, survives_as_double, well_formed
 from traverse.errors import TraverseError
@@ -58,13 +60,18 @@ def dumps(
 
     With `keep_digits`, a whole number that a double would round is written as a string.
     """
+    if type(value) is str and well_formed(value) and len(text := encode_basestring(value)) <= max_length:
+        return text
     return _Writer(max_length, max_depth, unsign_zero, surrogates=False, keep_digits=keep_digits).document(value)
 
 
 def digest(value: object) -> str:
     """The hash of the digest form, which writes negative zero as 0 and escapes unpaired surrogates."""
-    text = _Writer(sys.maxsize, MAX_DEPTH, unsign_zero=True, surrogates=True).document(value)
-    return "sha256:" + hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
+    data = _if_ordinary(value, _QUICK, MAX_DEPTH)
+    if data is None:
+        text = _Writer(sys.maxsize, MAX_DEPTH, unsign_zero=True, surrogates=True).write(value, 0, sys.maxsize)
+        data = text.encode(errors="backslashreplace")
+    return "sha256:" + hashlib.sha256(data).hexdigest()
 
 
 def loads(text: str | bytes) -> Any:
@@ -116,11 +123,22 @@ def _refuse_constant(literal: str) -> NoReturn:
 _DECODER = json.JSONDecoder(parse_int=_read_number, parse_float=_read_number, parse_constant=_refuse_constant)
 
 
-_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, sort_keys=True, separators=(",", ":"))
+_ENCODER = msgspec.json.Encoder(order="sorted")
+
+
+def _if_ordinary(value: object, room: int, max_depth: int) -> bytes | None:
+    """The document in UTF-8, if msgspec can write it, which is many times faster than `_Writer`."""
+    if type(value) not in (dict, list) or not _is_ordinary(value, room, max_depth):
+        return None
+    try:
+        return _ENCODER.encode(value)
+    except (UnicodeEncodeError, TypeError):
+        # An unpaired surrogate, or a key of a subclass of `str`.
+        return None
 
 
 def _is_ordinary(value: Any, room: int, max_depth: int) -> bool:
-    """Whether the value is within bounds and `json`, which is several times faster, would spell it as we do."""
+    """Whether the value is within bounds and msgspec would spell it as we do."""
     level = [value]
     for _ in range(max_depth):
         below: list[Any] = []
@@ -166,9 +184,8 @@ class _Writer:
         self.keep_digits = keep_digits
 
     def document(self, value: object) -> str:
-        text = _ENCODER.encode(value) if _is_ordinary(value, min(self.max_length, _QUICK), self.max_depth) else None
-        if text is None or not (self.surrogates or well_formed(text)):
-            text = self.write(value, 0, self.max_length)
+        data = _if_ordinary(value, min(self.max_length, _QUICK), self.max_depth)
+        text = self.write(value, 0, self.max_length) if data is None else data.decode()
         if len(text) > self.max_length:
             raise self.too_long()
         return text

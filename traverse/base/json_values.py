@@ -30,12 +30,12 @@ def well_formed(text: str) -> bool:
 
 def is_text(value: object) -> TypeGuard[str]:
     """Whether this is a well-formed string that is not empty."""
-    return isinstance(value, str) and value != "" and well_formed(value)
+    return isinstance(value, str) and value != "" and (value.isascii() or well_formed(value))
 
 
 def is_number(value: object) -> TypeGuard[float]:
     """A finite double, and never a boolean."""
-    if isinstance(value, bool) or not isinstance(value, int | float):
+    if isinstance(value, bool) or not isinstance(value, (int, float)):
         return False
     try:
         return math.isfinite(value)
@@ -47,6 +47,8 @@ def is_uint(value: Any) -> TypeGuard[int]:
     """A whole number that a double holds exactly. `3.0` qualifies and `-0.0` does not."""
     if type(value) is int:
         return 0 <= value <= MAX_UINT
+    if value is None:
+        return False
     return is_number(value) and value % 1 == 0 and math.copysign(1, value) > 0 and value <= MAX_UINT
 
 

@@ -10,20 +10,27 @@ from ada_url import parse_url
 from traverse.base.json_values import SPACE, is_text
 
 _IDENTITY = re.compile(
-    r"(?!gh[pousr]_|sk-[A-Za-z0-9]|A[KS]IA[A-Z0-9]|eyJ[A-Za-z0-9_-]+\.eyJ)[A-Za-z0-9][A-Za-z0-9._:@/+~-]{0,255}"
+    r"(?!gh[pousr]_|sk-[A-Za-z0-9]|A[KS]IA[A-Z0-9]|eyJ[A-Za-z0-9_-]+\.eyJ)[A-Za-z0-9][A-Za-z0-9._:@/+~-]*"
 )
+_LONGEST_IDENTITY = 256
 _NAMES = "token|secret|password|passwd|api[-_]?key|authorization|signature|credential"
 _SECRET_NAME = re.compile(rf"(?:\A|[-_])(?:{_NAMES})(?:[-_]|\Z)", re.ASCII | re.IGNORECASE)
 _HEADER = re.compile(rf"authorization{SPACE}*[:=]|bearer{SPACE}+[a-z0-9._~-]", re.ASCII | re.IGNORECASE)
 # A query without any of these is harmless however it is parsed. The URL parser removes tabs and line breaks.
-_WORTH_PARSING = re.compile(rf"[%?\t\n\r]|{_NAMES}|bearer")
+# An escaped `/` or `:`, which every snapshot's reference has, spells no name and starts no query.
+_WORTH_PARSING = re.compile(rf"%(?!2f|3a)|[?\t\n\r]|{_NAMES}|bearer")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _MAX_NESTING = 2
 
 
 def is_identity(value: object) -> TypeGuard[str]:
     """A short, stable name of a provider, model, extractor or code."""
-    return isinstance(value, str) and _IDENTITY.fullmatch(value) is not None and not carries_credential(value)
+    return isinstance(value, str) and len(value) <= _LONGEST_IDENTITY and _is_identity(value)
+
+
+@lru_cache(256)
+def _is_identity(name: str) -> bool:
+    return _IDENTITY.fullmatch(name) is not None and not _carries(name, 0)
 
 
 def is_reference(value: object) -> TypeGuard[str]:

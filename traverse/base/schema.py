@@ -29,7 +29,9 @@ def has_type(value: object, field_type: str) -> bool:
 
 def format_of(field: Field) -> str | None:
     """The field's `format`, if it has one that fits its type."""
-    name = str(field.get("format"))
+    if "format" not in field:
+        return None
+    name = str(field["format"])
     return name if FORMATS.get(name) == field["type"] else None
 
 
@@ -105,7 +107,7 @@ def check_hashable(value: object, name: str) -> None:
 
 
 def is_list(value: object) -> bool:
-    return isinstance(value, list | tuple)
+    return isinstance(value, (list, tuple))
 
 
 def _check_enum_values(values: Sequence[Any], name: str) -> None:

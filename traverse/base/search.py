@@ -15,8 +15,11 @@ def find_all(text: str, excerpts: Iterable[str]) -> dict[str, Sequence[int]]:
     A search per excerpt would be quadratic on a long page with many values. So excerpts of like length share one
     pass, and the number of passes is bounded however many excerpts there are.
     """
+    distinct = dict.fromkeys(filter(None, excerpts))
+    if len(distinct) <= _FINDS_PER_SCAN:
+        return {excerpt: find(text, excerpt) for excerpt in distinct}
     by_prefix_length: dict[int, set[str]] = defaultdict(set)
-    for excerpt in filter(None, excerpts):
+    for excerpt in distinct:
         by_prefix_length[min(1 << (len(excerpt).bit_length() - 1), _LONGEST_PREFIX)].add(excerpt)
     starts: dict[str, Sequence[int]] = {}
     for width, group in by_prefix_length.items():

@@ -22,8 +22,11 @@ class Units:
     def __init__(self, text: str) -> None:
         self.text = text
         self.length = length(text)
-        self._indices = [] if self.length == len(text) else [match.start() for match in _ASTRAL.finditer(text)]
-        self._offsets = [index + before for before, index in enumerate(self._indices)]
+        self._indices: list[int] = []
+        self._offsets: list[int] = []
+        if self.length > len(text):
+            self._indices = [match.start() for match in _ASTRAL.finditer(text)]
+            self._offsets = [index + before for before, index in enumerate(self._indices)]
 
     def offset(self, index: int) -> int:
         """The unit offset of a Python string index."""
@@ -38,6 +41,8 @@ class Units:
         end = min(end, self.length)
         if start >= end:
             return ""
+        if not self._indices:
+            return self.text[start:end]
         first = self.index(start)
         last = self.index(end - 1) + 1
         piece = self.text[first:last]

@@ -265,4 +265,7 @@ def _portable_proposal(proposal: Proposal) -> Proposal:
     portable.pop("check", None)
     if "modelSource" not in portable.get("producedBy", ()):
         portable.pop("producedBy", None)
+    if portable.get("confidence") in (0, 1):
+        # As a reader gets it. One `1.0` would have the whole envelope written in the slow way.
+        portable["confidence"] = int(portable["confidence"])
     return portable

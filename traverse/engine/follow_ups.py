@@ -62,6 +62,8 @@ def prompts_to_remember(asks: Sequence[Ask], outcomes: Sequence[Outcome | None])
 
     Where no piece was short enough, the server has to be mended, and after that the whole chunk may well fit.
     """
+    if not any(outcome and outcome.prompt_too_long for outcome in outcomes):
+        return []
     followed = {ask.parent for ask in asks}
     helped: set[int] = set()
     hopeless: set[int] = set()

@@ -14,7 +14,7 @@ from traverse.grounding.answer import Item, Malformed, Received
 from traverse.providers.protocol import Failure
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Part:
     """A range of the text that the envelope counts as one chunk, and what is known of it."""
 
@@ -40,6 +40,9 @@ def parts_of(
 
     With a `division`, they are what the model was asked for its fields, and last the whole text, which the rules read.
     """
+    if not division and len(asks) == len(prepared.chunks):
+        answers = zip(prepared.chunks, asks, outcomes, strict=True)
+        return [_part(chunk, ask.span, outcome, number) for number, (chunk, ask, outcome) in enumerate(answers)]
     units = Units(prepared.text)
     children: dict[int | None, list[int]] = defaultdict(list)
     for number, ask in enumerate(asks):
@@ -57,8 +60,7 @@ def parts_of(
         if outcome and outcome.is_whole:
             for second in filter(None, later):
                 outcome = mend(units, span, outcome, second)
-            return [Part(span, span, span, outcome, None, number)]
-        return [Part(span, span, span, outcome, outcome.failure if outcome else None, None)]
+        return [_part(span, span, outcome, number)]
 
     parts: list[Part] = []
     if division:
@@ -71,6 +73,13 @@ def parts_of(
         # What `maxContentChars` left out of the chunk stays unread.
         parts += [*leading, replace(last, span=Span(last.span.start, chunk.end))]
     return parts
+
+
+def _part(span: Span, seen: Span, outcome: Outcome | None, number: int) -> Part:
+    """A range that the ask with this number was about, and that was not asked in pieces."""
+    if outcome is None:
+        return Part(span, seen, seen, None, None, None)
+    return Part(span, seen, seen, outcome, outcome.failure, number if outcome.is_whole else None)
 
 
 def _with_paid_values(units: Units, span: Span, cut: Outcome, pieces: list[Part]) -> list[Part]:

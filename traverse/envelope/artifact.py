@@ -1,11 +1,12 @@
 """The prepared artifact: the identity of the exact text that a result's locators point into."""
 
 import hashlib
-import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, get_args
+
+import msgspec
 
 from traverse.base import utf16
 from traverse.base.content_types import PreparationMode
@@ -26,7 +27,6 @@ _BINDING = (
     "contentLength",
     "sourceSnapshotRef",
 )
-_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def _matches(pattern: str) -> Callable[[Any], object]:
@@ -102,7 +102,7 @@ def create_artifact(text: str, mode: str, version: str, snapshot_ref: str | None
 
 def find_fault(artifact: object) -> str | None:
     """The first of `REASONS` for which this is not a valid artifact, or None."""
-    if not isinstance(artifact, Mapping):
+    if not isinstance(artifact, (dict, Mapping)):
         return "not-an-object"
     for key, test, reason in _RULES:
         if not test(artifact.get(key)):
@@ -117,7 +117,8 @@ def ref_of(artifact: Mapping[str, Any]) -> str:
     """The `ref` that a sound artifact's other members hash to. Their order is fixed, not sorted."""
     binding = {key: artifact.get(key) for key in _BINDING}
     binding.update(version=1, contentLength=int(artifact["contentLength"]))
-    return REF_PREFIX + _hash(_compact(binding))
+    # A caller's text may be of a subclass of `str`.
+    return REF_PREFIX + hashlib.sha256(msgspec.json.encode(binding, enc_hook=str.__str__)).hexdigest()
 
 
 def resolve_artifact(artifact: Any, store: ArtifactStore | None) -> Resolution:

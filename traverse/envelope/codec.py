@@ -1,7 +1,5 @@
 """Reading and writing envelopes. Both refuse anything that is not exactly version 1."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any
 
@@ -29,8 +27,10 @@ class InvalidEnvelope(TraverseError, ValueError):
 
 def dumps(envelope: dict[str, Any]) -> str:
     """The envelope as one line of canonical JSON. Raises `InvalidEnvelope` rather than write what a reader refuses."""
-    with _as_invalid_envelope():
+    try:
         return canonical_json.dumps(_validated(envelope), max_length=MAX_LENGTH)
+    except canonical_json.InvalidJson as error:
+        raise InvalidEnvelope(error.path, error.fault) from None
 
 
 def loads(text: str | bytes) -> dict[str, Any]:
@@ -38,13 +38,15 @@ def loads(text: str | bytes) -> dict[str, Any]:
 
     Returns a plain dict. Raises `InvalidEnvelope`, which names the place of the first fault.
     """
-    with _as_invalid_envelope():
+    try:
         if len(text) > MAX_LENGTH * _LONGEST_CHARACTER:
             raise canonical_json.InvalidJson(_TOO_LONG)
         text = canonical_json.decode(text)
         if len(text) > MAX_LENGTH:
             raise canonical_json.InvalidJson(_TOO_LONG)
         return _validated(canonical_json.loads(text))
+    except canonical_json.InvalidJson as error:
+        raise InvalidEnvelope(error.path, error.fault) from None
 
 
 def check(envelope: object) -> InvalidEnvelope | None:
@@ -68,18 +70,13 @@ def json_schema() -> dict[str, Any]:
 
 
 def _validated(envelope: Any) -> dict[str, Any]:
-    # A later version should be refused as that, not for the first new key that it happens to hold.
-    HEADER.check(without_unknown_keys(envelope, HEADER.schema))
-    ENVELOPE.check(envelope)
+    try:
+        ENVELOPE.check(envelope)
+    except canonical_json.InvalidJson:
+        # A later version should be refused as that, not for the first new key that it happens to hold.
+        HEADER.check(without_unknown_keys(envelope, HEADER.schema))
+        raise
     result = envelope["result"]
     if "pdfLayout" in result:
         result = {**result, "pdfLayout": sort_layout(result["pdfLayout"])}
     return {**envelope, "result": result}
-
-
-@contextmanager
-def _as_invalid_envelope() -> Iterator[None]:
-    try:
-        yield
-    except canonical_json.InvalidJson as error:
-        raise InvalidEnvelope(error.path, error.fault) from None

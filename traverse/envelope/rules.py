@@ -77,7 +77,8 @@ def _proposal_rule(proposal: Json) -> None:
         ("schema", match.schema_verdict(value, value_type, proposal.get("enumValues"))),
         ("valueInExcerpt", match.excerpt_verdict(value, value_type, proposal.get("inferenceType"), excerpt)),
     ):
-        require(proposal["evidenceMatch"][key] == verdict, f"must be {verdict} for this proposal", "evidenceMatch", key)
+        if proposal["evidenceMatch"][key] != verdict:
+            raise canonical_json.InvalidJson(f"must be {verdict} for this proposal", "evidenceMatch", key)
 
 
 _OCCURRENCE = record(

@@ -12,6 +12,8 @@ class Shape(NamedTuple):
     # Raises `InvalidJson`. Messages never quote the value, which may be a credential.
     check: Callable[[Any], None]
     schema: dict[str, Any]
+    # What `check` asks of a scalar. Its record saves a call by asking that itself.
+    test: Callable[[Any], object] | None = None
 
 
 def require(condition: object, fault: str, *steps: str | int) -> None:
@@ -27,7 +29,7 @@ def scalar(test: Callable[[Any], object], wanted: str, **schema: Any) -> Shape:
         if not test(value):
             raise InvalidJson(f"must be {wanted}")
 
-    return Shape(check, schema)
+    return Shape(check, schema, test)
 
 
 def one_of(*choices: str) -> Shape:
@@ -46,7 +48,8 @@ def array(item: Shape) -> Shape:
     """The shape of a list whose members all have the shape `item`."""
 
     def check(values: Any) -> None:
-        require(isinstance(values, list), "must be an array")
+        if not isinstance(values, list):
+            raise InvalidJson("must be an array")
         for index, value in enumerate(values):
             try:
                 item.check(value)
@@ -61,12 +64,16 @@ def record(members: dict[str, Shape], rule: Callable[[Any], None] | None = None)
     """A closed object. A name that ends in `?` is optional. `rule` relates members, once each is known to be sound."""
     shapes = {name.removesuffix("?"): shape for name, shape in members.items()}
     checks = {name: shape.check for name, shape in shapes.items()}
+    tests = {name: shape.test for name, shape in shapes.items()}
     required = frozenset(name for name in members if not name.endswith("?"))
 
     def check(value: Any) -> None:
         if not isinstance(value, dict):
             raise InvalidJson("must be an object")
         for key, member in value.items():
+            test = tests.get(key)
+            if test and test(member):
+                continue
             if key not in checks:
                 raise InvalidJson("is not a known key", str(key))
             try:

@@ -21,6 +21,8 @@ MAX_VALUE_LENGTH = 1_000_000
 # An envelope holds each value four levels down.
 MAX_VALUE_DEPTH = canonical_json.MAX_DEPTH - 4
 MODEL_SOURCES = ("provider-reported", "configured")
+# Asking for the abstract class takes several times as long.
+_MAPPING = (dict, Mapping)
 
 
 class Item(NamedTuple):
@@ -102,10 +104,12 @@ class Received:
 
 
 def _stored_item(stored: Any) -> Item | Malformed:
+    if isinstance(stored, (list, tuple)):
+        return Item(*stored)
     if isinstance(stored, str):
         # Format v1 kept only the reason.
         return Malformed(stored)
-    return Malformed(**stored) if isinstance(stored, Mapping) else Item(*stored)
+    return Malformed(**stored)
 
 
 class _TooLarge(Exception):
@@ -116,7 +120,7 @@ def receive(output: object) -> Received:
     """Read whatever a provider returned into plain data. An answer that cannot be read is marked unusable."""
     answer = Received()
     try:
-        _read(output if isinstance(output, Mapping) else {}, answer)
+        _read(output if isinstance(output, _MAPPING) else {}, answer)
     except Exception as error:
         # Any method of a provider's own objects may raise. The tokens read so far were still spent.
         cause = str(error) if isinstance(error, _TooLarge) else type(error).__name__
@@ -129,7 +133,7 @@ def receive(output: object) -> Received:
 def _read(output: Mapping[str, Any], answer: Received) -> None:
     raw = output.get("raw")
     bad_model = False
-    if isinstance(raw, Mapping):
+    if isinstance(raw, _MAPPING):
         answer.raw = _read_raw(raw)
         answer.response = raw.get("response")
         bad_model = "model" not in answer.raw and raw.get("model") not in (None, "")
@@ -138,7 +142,7 @@ def _read(output: Mapping[str, Any], answer: Received) -> None:
         answer.notices.append(Notice(Code.PROVIDER_WARNING, "the model's name is not an identity, so it is left out"))
 
     counts = output.get("malformedToolItems")
-    if isinstance(counts, Mapping):
+    if counts is not None and isinstance(counts, _MAPPING):
         dropped = counts.get("dropped")
         total = counts.get("total")
         if is_uint(dropped) and is_uint(total) and 0 < dropped <= total:
@@ -152,18 +156,19 @@ def _read(output: Mapping[str, Any], answer: Received) -> None:
     if len(proposals) > MAX_ENTRIES:
         raise _TooLarge(f"it has more than {MAX_ENTRIES:,} proposals")
     room = MAX_ANSWER_LENGTH
-    for item in chain(map(_read_item, proposals), _dropped_by_provider(output, answer)):
+    left_out = _dropped_by_provider(output, answer.malformed[0]) if answer.malformed else ()
+    for item in chain(map(_read_item, proposals), left_out):
         answer.items.append(item)
         room -= len(item.path) + len(item.excerpt) + len(item.value or "")
         if room < 0:
             raise _TooLarge(f"it is longer than {MAX_ANSWER_LENGTH:,} characters")
 
 
-def _dropped_by_provider(output: Mapping[str, Any], answer: Received) -> Iterator[Malformed]:
+def _dropped_by_provider(output: Mapping[str, Any], count: int) -> Iterator[Malformed]:
     """One for each item that the provider counted as malformed, even if it does not say what the item held."""
     given: Any = output.get("malformedProposals")
     items: Iterator[object] = chain(given if is_list(given) else (), repeat({}))
-    for item in islice(items, min(answer.malformed[0], MAX_ENTRIES) if answer.malformed else 0):
+    for item in islice(items, min(count, MAX_ENTRIES)):
         read = _read_item(item)
         yield Malformed(
             "it lacks a field, an excerpt or a value", read.path, read.excerpt, read.value, by_provider=True
@@ -205,12 +210,14 @@ def _notice(warning: object) -> Notice:
 
 def _apply(flag: _Flag, output: Mapping[str, Any], warnings: list[Any], notices: list[Notice]) -> bool:
     """Whether the flag is in effect. Its code is among the notices exactly if it is, so it always means a loss."""
+    stated = output.get(flag.key)
+    if not warnings and stated is None:
+        return False
     reports = [
         index
         for index, warning in enumerate(warnings)
         if notices[index].code is flag.code or (isinstance(warning, str) and warning.startswith(flag.prefixes))
     ]
-    stated = output.get(flag.key)
     in_effect = stated if isinstance(stated, bool) else bool(reports)
     for index in reports:
         notices[index] = Notice(flag.code if in_effect else Code.PROVIDER_WARNING, notices[index].message)
@@ -220,12 +227,12 @@ def _apply(flag: _Flag, output: Mapping[str, Any], warnings: list[Any], notices:
 
 
 def _read_item(item: object) -> Item | Malformed:
-    if not isinstance(item, Mapping):
+    if not isinstance(item, _MAPPING):
         return Malformed("it is not an object")
     path = _trimmed(item.get("fieldPath"))
     extractor = _trimmed(item.get("extractor"))
     provenance = item.get("provenance")
-    excerpt = _trimmed(provenance.get("excerpt")) if isinstance(provenance, Mapping) else ""
+    excerpt = _trimmed(provenance.get("excerpt")) if isinstance(provenance, _MAPPING) else ""
     value, fault = _read_value(item)
     if not path:
         fault = "it has no field path"

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
-import regex
-
 from traverse.base.json_values import MAX_UINT, is_number, survives_as_double
+from traverse.base.patterns import lazy_regex
 from traverse.base.schema import Field, format_of
 from traverse.grounding.check_dates import Dates
 from traverse.grounding.check_numbers import Numbers
@@ -25,7 +24,7 @@ __all__ = ["SUPPORTED", "UNCHECKED", "UNSUPPORTED", "Check", "Checker", "check_v
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,4})?")
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:\S+")
-_CURRENCY = regex.compile(CURRENCY)
+_CURRENCY = lazy_regex(CURRENCY)
 
 
 def check_value(field: Field, value: Any, text: str, start: int, end: int, language: str | None) -> Check:
@@ -60,6 +59,8 @@ class Checker:
             return evidence.dates.check(value)
         if kind == "enum":
             return evidence.check_option(value, field)
+        if isinstance(value, (str, int, float)):
+            return evidence.check(value)
         checks = {evidence.check(member) for member in _members(value)}
         if UNSUPPORTED in checks:
             return UNSUPPORTED
@@ -76,29 +77,36 @@ class _Evidence:
     def __init__(self, excerpt: Excerpt, notation: Notation) -> None:
         self._excerpt = excerpt
         self._notation = notation
+        # Not `cached_property`: in Python 3.11 all threads would wait for its one lock.
+        self._words: Words | None = None
+        self._numbers: Numbers | None = None
+        self._dates: Dates | None = None
 
-    @cached_property
+    @property
     def words(self) -> Words:
-        return Words(self._excerpt)
+        self._words = self._words or Words(self._excerpt)
+        return self._words
 
-    @cached_property
+    @property
     def numbers(self) -> Numbers:
-        return Numbers(self._excerpt, self._notation)
+        self._numbers = self._numbers or Numbers(self._excerpt, self._notation)
+        return self._numbers
 
-    @cached_property
+    @property
     def dates(self) -> Dates:
-        return Dates(self._excerpt, self._notation)
+        self._dates = self._dates or Dates(self._excerpt, self._notation)
+        return self._dates
 
     def check(self, value: str | float) -> Check:
         if isinstance(value, bool):
             return self.words.check_truth(value)
         if isinstance(value, str):
-            return best(self._as_text(value))
+            literal = self.words.check(value)
+            return literal if literal == SUPPORTED else best(self._as_text(value, literal))
         return self.numbers.check(Decimal(str(value)))
 
-    def _as_text(self, value: str) -> Iterator[Check]:
+    def _as_text(self, value: str, literal: Check) -> Iterator[Check]:
         """Text may also be a date, a number or a currency that the model wrote in a standard form."""
-        literal = self.words.check(value)
         yield literal
         if "-" in value and is_date_value(value) and self.dates.found:
             yield self.dates.check(value)
@@ -109,15 +117,20 @@ class _Evidence:
 
     def check_option(self, value: str, field: Field) -> Check:
         own = self.words.check(value)
-        named = [option for option in field.get("enumValues", ()) if self.words.check(option) == SUPPORTED]
+        options = field.get("enumValues", ())
         if own == SUPPORTED:
             # `Like new` also shows `new`.
-            is_part = any(len(option) > len(value) and Words.of(option).check(value) == SUPPORTED for option in named)
-            return UNCHECKED if is_part else SUPPORTED
-        if named or field.get("inferenceType") == "explicit":
+            fuller = (option for option in options if len(option) > len(value) and _shows(option, value))
+            return UNCHECKED if SUPPORTED in map(self.words.check, fuller) else SUPPORTED
+        if field.get("inferenceType") == "explicit" or SUPPORTED in map(self.words.check, options):
             return own
         # An option is the schema's word, and the page may say the same in its own.
         return UNCHECKED
+
+
+@lru_cache(maxsize=4096)
+def _shows(option: str, other: str) -> bool:
+    return Words.of(option).check(other) == SUPPORTED
 
 
 def _breaks_format(value: Any, field: Field) -> bool:

@@ -1,11 +1,11 @@
 """Whether an excerpt shows a date, in digits or with a month's name in any common language."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import regex
 
+from traverse.base.patterns import lazy_re, lazy_regex
 from traverse.grounding.excerpt import Excerpt
 from traverse.grounding.locales import months_named
 from traverse.grounding.notation import Notation
@@ -20,7 +20,7 @@ _MONTH = r"(?P<month>[0-9]{1,2})"
 _FIRST = r"(?<![0-9]|[0-9][.,:])"
 # The fullest forms come first, and a later one never reads the same characters again.
 _FORMS = [
-    regex.compile(form + "(?![0-9])")
+    lazy_regex(form + "(?![0-9])")
     for form in (
         rf"{_FIRST}{_YEAR} ?(?:[-/年년]|\.) ?{_MONTH} ?[-/.月월] ?(?P<day>[0-9]{{1,2}})",
         rf"{_FIRST}(?P<year>(?:19|20)[0-9]{{2}})(?P<month>[01][0-9])(?P<day>[0-3][0-9])",
@@ -41,7 +41,7 @@ _FORMS = [
         rf"{_FIRST}(?P<year>(?:1[5-9]|2[01])[0-9]{{2}})",
     )
 ]
-_CLOCK = re.compile(r"(?<![0-9:+])([0-9]{1,2})(?:[:h]([0-9]{2})(?::[0-9]{2})?|(?= ?[ap]\.?m\b))(?: ?([ap])\.?m\b)?")
+_CLOCK = lazy_re(r"(?<![0-9:+])([0-9]{1,2})(?:[:h]([0-9]{2})(?::[0-9]{2})?|(?= ?[ap]\.?m\b))(?: ?([ap])\.?m\b)?")
 # A year further off than this belongs to another calendar, such as the Thai or Persian.
 _OTHER_CALENDAR = 500
 
@@ -92,7 +92,7 @@ class Dates:
         text = excerpt.text
         taken: set[int] = set()
         for form in _FORMS:
-            for match in form.finditer(text, overlapped=True, concurrent=False):
+            for match in form.finditer(text, overlapped=True):
                 start, end = match.span()
                 if end <= excerpt.start or start >= excerpt.end or not taken.isdisjoint(range(start, end)):
                     continue

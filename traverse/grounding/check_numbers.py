@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
-import regex
-
+from traverse.base.patterns import lazy_re, lazy_regex
 from traverse.grounding.excerpt import Excerpt, without_link_targets
 from traverse.grounding.notation import Notation
 from traverse.grounding.numerals import CURRENCY, NUMERAL, currency_after, currency_before, readings
@@ -28,26 +27,24 @@ _POWERS = {
 _SCALES = {word: power for power, words in _POWERS.items() for word in words.split()}
 # Without a currency, these may be metres, bytes, kelvins or pixels.
 _ALSO_UNITS = frozenset({"m", "mm", "b", "p", "k", "ct", "cr"})
-_SUFFIX = regex.compile(r"[ \xa0]?([%¢千万萬亿億천만억]|\p{L}++)")
-_EXPONENT = regex.compile(r"(?:[eE]| ?[×x] ?10\^)([+-]?[0-9]{1,3})(?!\w)")
-_MINUS = regex.compile(
+_SUFFIX = lazy_regex(r"[ \xa0]?([%¢千万萬亿億천만억]|\p{L}++)")
+_EXPONENT = lazy_regex(r"(?:[eE]| ?[×x] ?10\^)([+-]?[0-9]{1,3})(?!\w)")
+_MINUS = lazy_regex(
     rf"(?<=(?<![\w%)/-]|[0-9]{CURRENCY})(?P<dash>[-–])(?P<gap>[ \xa0])?(?:{CURRENCY}[ \xa0]?)?"
     rf"|(?<![0-9][ \xa0]?){CURRENCY}[ \xa0]?(?P<dash>[-–]))"
 )
-_AFTER_NUMBER = regex.compile(rf"(?<=[0-9][ \xa0]?{CURRENCY}?[ \xa0])")
-_OPENED = regex.compile(rf"(?<=\((?:{CURRENCY}[ \xa0]?)?)")
-_CLOSED = regex.compile(rf"(?:[ \xa0]?{CURRENCY})?\)")
-_TRAILING_MINUS = regex.compile(r"-(?![\w\p{Sc}])")
-_IN_WORD = regex.compile(r"(?<=[A-Za-z])")
-_DATE_OR_TIME = re.compile(r"(?<![0-9])[0-9]++(?:([-/])[0-9]++(?:\1[0-9]++)++|(?::[0-9]{2})++)")
-_FRACTION = re.compile(r"(?<![0-9.,/])(?:([0-9]{1,6})[ \xa0-])?([0-9]{1,3})/([1-9][0-9]{0,2})(?![0-9/])")
-_SPLIT_PRICE = regex.compile(
-    rf"(?:(?P<sign> ?{CURRENCY} ?)|[.,]?[\s^|]{{1,3}}[.,]?)(?P<cents>[0-9]{{2}})(?![.,]?[0-9])"
-)
-_LONG_DIGITS = re.compile(r"(?<![0-9])[0-9]++(?:[ \xa0-][0-9]++)++")
-_EMPHASIS = re.compile(r"(?<![0-9*])\*++|(?<!\*)\*++(?![0-9])")
-_COMPOUND = re.compile("[0-9][千万萬亿億천만억] ?[0-9]")
-_HAN_NUMERAL = re.compile("[一二三四五六七八九十百千万]")
+_AFTER_NUMBER = lazy_regex(rf"(?<=[0-9][ \xa0]?{CURRENCY}?[ \xa0])")
+_OPENED = lazy_regex(rf"(?<=\((?:{CURRENCY}[ \xa0]?)?)")
+_CLOSED = lazy_regex(rf"(?:[ \xa0]?{CURRENCY})?\)")
+_TRAILING_MINUS = lazy_regex(r"-(?![\w\p{Sc}])")
+_IN_WORD = lazy_regex(r"(?<=[A-Za-z])")
+_DATE_OR_TIME = lazy_re(r"(?<![0-9])[0-9]++(?:([-/])[0-9]++(?:\1[0-9]++)++|(?::[0-9]{2})++)")
+_FRACTION = lazy_re(r"(?<![0-9.,/])(?:([0-9]{1,6})[ \xa0-])?([0-9]{1,3})/([1-9][0-9]{0,2})(?![0-9/])")
+_SPLIT_PRICE = lazy_regex(rf"(?:(?P<sign> ?{CURRENCY} ?)|[.,]?[\s^|]{{1,3}}[.,]?)(?P<cents>[0-9]{{2}})(?![.,]?[0-9])")
+_LONG_DIGITS = lazy_re(r"(?<![0-9])[0-9]++(?:[ \xa0-][0-9]++)++")
+_EMPHASIS = lazy_re(r"(?<![0-9*])\*++|(?<!\*)\*++(?![0-9])")
+_COMPOUND = lazy_re("[0-9][千万萬亿億천만억] ?[0-9]")
+_HAN_NUMERAL = lazy_re("[一二三四五六七八九十百千万]")
 _ENGLISH = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
     "eighteen nineteen twenty"
@@ -55,24 +52,29 @@ _ENGLISH = (
 _NUMBER_WORDS = {word: Decimal(number) for number, word in enumerate(_ENGLISH.split())}
 
 
+def _without_markup(text: str) -> str:
+    text = without_link_targets(text)
+    return _EMPHASIS.sub("", text) if "*" in text else text
+
+
 class Numbers:
     """An excerpt read as numbers. A numeral that its edge cuts is read whole."""
 
     def __init__(self, excerpt: Excerpt, notation: Notation) -> None:
         self._notation = notation
-        self._excerpt = excerpt.map(lambda part: _EMPHASIS.sub("", without_link_targets(part)))
+        self._written = excerpt.quoted
+        self._excerpt = excerpt.map(_without_markup)
         self._text = self._excerpt.text
         self._in_dates = {index for run in _DATE_OR_TIME.finditer(self._text) for index in range(*run.span())}
         self._amounts: dict[Decimal, bool] = {}
-        for amount, is_certain in self._read():
-            self._amounts[amount] = is_certain or self._amounts.get(amount, False)
-        if without_link_targets(excerpt.quoted) != excerpt.quoted:
-            shown = set(re.findall("[0-9]+", self._excerpt.quoted))
-            for digits in set(re.findall("[0-9]+", excerpt.quoted)) - shown:
-                self._amounts.setdefault(Decimal(digits), False)
+        self._add(self._numerals())
+        self._has_read_all = False
 
     def check(self, value: Decimal) -> Check:
         """Compares every digit."""
+        if not (self._amounts.get(value) or self._has_read_all):
+            self._add(self._other_forms())
+            self._has_read_all = True
         if value in self._amounts:
             return SUPPORTED if self._amounts[value] else UNCHECKED
         quoted = self._excerpt.quoted
@@ -80,17 +82,27 @@ class Numbers:
             return UNCHECKED
         return UNSUPPORTED
 
-    def _read(self) -> Iterator[Reading]:
+    def _add(self, found: Iterator[Reading]) -> None:
+        for amount, is_certain in found:
+            self._amounts[amount] = is_certain or self._amounts.get(amount, False)
+
+    def _numerals(self) -> Iterator[Reading]:
         excerpt = self._excerpt
-        for numeral in NUMERAL.finditer(self._text, concurrent=False):
+        for numeral in NUMERAL.finditer(self._text):
             start, end = numeral.span()
-            if end <= excerpt.start or start >= excerpt.end:
+            if start >= excerpt.end:
+                break
+            if end <= excerpt.start:
                 continue
             # Only zero cents can be left out of an excerpt without changing what it shows.
             is_quoted = start >= excerpt.start and self._text[excerpt.end : end] in ("", ".0", ".00", ",00")
             is_amount = is_quoted and start not in self._in_dates
             for amount, is_certain in self._in_context(numeral[0], start, end):
                 yield amount, is_certain and is_amount
+
+    def _other_forms(self) -> Iterator[Reading]:
+        """Fractions, long numbers in groups, words, and the digits in a link's address."""
+        excerpt = self._excerpt
         for fraction in _FRACTION.finditer(self._text):
             if excerpt.start <= fraction.start(2) and fraction.end() <= excerpt.end:
                 part = Decimal(fraction[2]) / Decimal(fraction[3])
@@ -104,6 +116,9 @@ class Numbers:
         for word in re.findall("[a-z]+", excerpt.quoted.lower()):
             if word in _NUMBER_WORDS:
                 yield _NUMBER_WORDS[word], False
+        if without_link_targets(self._written) != self._written:
+            hidden = set(re.findall("[0-9]+", self._written)) - set(re.findall("[0-9]+", excerpt.quoted))
+            yield from ((Decimal(digits), False) for digits in hidden)
 
     def _in_context(self, numeral: str, start: int, end: int) -> Iterator[Reading]:
         """The numeral with its sign, its scale and any cents that stand apart."""

@@ -1,39 +1,43 @@
 """Whether an excerpt shows a text, whatever its case, spacing, punctuation and Markdown."""
 
+import re
+import string
 import unicodedata
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import Self
 
-import regex
-
+from traverse.base.patterns import lazy_regex
 from traverse.grounding.excerpt import Excerpt, plain, without_link_targets
 from traverse.grounding.verdicts import SUPPORTED, UNCHECKED, UNSUPPORTED, Check, best
 
 # These scripts put no space between words, or none before a particle, so any character may end one.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_TOKEN = regex.compile(
-    rf"""[{_UNSPACED}]\p{{M}}*+
+_TOKEN = lazy_regex(
+    rf"""(?xV1)[{_UNSPACED}]\p{{M}}*+
     | [[\p{{L}}\p{{M}}]--[{_UNSPACED}]]++ (?:\+\+|(?<=\b[cf])\#)?
     | (?:(?<![\w)%'"-])-)? [0-9]++ (?:[.,][0-9]++)*+
     | ([\p{{Sc}}★☆])\1*+
     | [%&+\p{{N}}] | [<>≤≥](?=[0-9])""",
-    regex.VERBOSE | regex.V1,
 )
-_JOINED = regex.compile(rf"(?<=[\w--[_{_UNSPACED}]])[-.@]?[\w--[_{_UNSPACED}]]", regex.V1)
-_JOINED_DIGITS = regex.compile(r"(?<=[0-9])(?:[/:'][0-9]|(?<![0-9]{4})[ \xa0][0-9]{3}(?![0-9]))")
-_NEGATED = regex.compile(
+_JOINED = lazy_regex(rf"(?V1)(?<=[\w--[_{_UNSPACED}]])[-.@]?[\w--[_{_UNSPACED}]]")
+_JOINED_DIGITS = lazy_regex(r"(?<=[0-9])(?:[/:'][0-9]|(?<![0-9]{4})[ \xa0][0-9]{3}(?![0-9]))")
+_NEGATED = lazy_regex(
     r"(?<=(?:\b(?:not|no|non|never|without|nicht|keine?|ohne|pas|sans|sin|senza|niet|geen|não|nie|не|нет)|n't)"
     r"[ \xa0*]{1,4}(?:(?:currently|yet|longer|more|mehr) )?)\p{L}"
 )
-_IDENTIFIER = regex.compile(r"[+(]*+[0-9][0-9 \xa0()./-]*+")
+_IDENTIFIER = lazy_regex(r"[+(]*+[0-9][0-9 \xa0()./-]*+")
 _SHORTEST_IDENTIFIER = 7
-_ADDRESS_GOES_ON = regex.compile(r"[/?#=&%_]?[a-z0-9]")
-_ACCENT = regex.compile("[\u0300-\u036f]")
+_ADDRESS_GOES_ON = lazy_regex(r"[/?#=&%_]?[a-z0-9]")
+# No token takes in one of these characters, or reads differently for having it as a neighbour.
+_BEFORE_A_PASSAGE = ("", " ", "\n", "*", "[", "(", "|")
+_AFTER_A_PASSAGE = re.compile(r"[.,:;]?(?:[ \n*\])|]|\Z)")
+_BETWEEN_WORDS = string.punctuation + " \n"
+_ACCENT = lazy_regex("[\u0300-\u036f]")
 _YES = "yes|true|ja|oui|sí|sì|sim|tak|ano|evet|да|はい|是"
 _NO = "no|false|nein|non|não|nee|nej|nie|hayır|нет|いいえ|否"
 # The word must stand as an answer, which it does not in `No smoking` or `No. 5`.
-_TRUTH = regex.compile(
+_TRUTH = lazy_regex(
     rf"(?<![\w-])(?:(?P<yes>{_YES})|{_NO})(?![.:] ?[0-9])(?=[ *_]*+(?:$|[\n|,.;!()\]\"'–]|- ))|(?P<yes>[✓✔✅☑])|[✗✘❌]"
 )
 
@@ -43,11 +47,32 @@ def _fold(text: str) -> str:
     return text.casefold().replace("i\u0307", "i").replace("ı", "i")
 
 
+def _is_joined(text: str, end: int) -> bool:
+    """Whether the word or number that ends here may go on."""
+    return bool(_JOINED.match(text, end) or (text[end - 1].isdigit() and _JOINED_DIGITS.match(text, end)))
+
+
+def _stands_clear(text: str, start: int, end: int) -> bool:
+    """Whether `_Tokens` is sure to read this passage as it would alone, and both of its edges as certain."""
+    before = text[:start]
+    if before[-1:] not in _BEFORE_A_PASSAGE or not _AFTER_A_PASSAGE.match(text, end):
+        return False
+    last_word_end = len(text[:end].rstrip(".!?)"))
+    if not (text[start].isalnum() and text[last_word_end - 1].isalnum()) or _is_joined(text, last_word_end):
+        return False
+    before = before.rstrip(_BETWEEN_WORDS)
+    if before and (not before[-1].isalnum() or _is_joined(text, len(before))):
+        return False
+    return not _NEGATED.match(text, start)
+
+
 class _Tokens:
     """A text's words, numbers and meaningful signs, run together, with the places where each starts and ends."""
 
     def __init__(self, excerpt: Excerpt) -> None:
         text = excerpt.text
+        first = excerpt.start
+        last = excerpt.end
         self.words: list[str] = []
         # By offset in `letters`: whether the edge is certainly that of a word.
         self._starts: dict[int, bool] = {}
@@ -55,13 +80,13 @@ class _Tokens:
         parts = []
         offset = 0
         is_joined = False
-        for token in _TOKEN.finditer(text, concurrent=False):
+        for token in _TOKEN.finditer(text):
             start, end = token.span()
-            if start >= excerpt.end:
+            if start >= last:
                 break
             is_clear = not is_joined
-            is_joined = bool(token[0][-1].isalnum() and (_JOINED.match(text, end) or _JOINED_DIGITS.match(text, end)))
-            if start < excerpt.start or end > excerpt.end:
+            is_joined = text[end - 1].isalnum() and _is_joined(text, end)
+            if start < first or end > last:
                 continue
             word = "and" if token[0] == "&" else token[0]
             # `1 2` is not `12`.
@@ -90,10 +115,7 @@ class Words:
 
     def __init__(self, excerpt: Excerpt) -> None:
         self._excerpt = excerpt.map(_fold)
-        self._views = [_Tokens(self._excerpt)]
-        visible = self._excerpt.map(without_link_targets)
-        if visible.quoted != self._excerpt.quoted:
-            self._views.append(_Tokens(visible))
+        self._views: list[_Tokens] = []
 
     @classmethod
     def of(cls, text: str) -> Self:
@@ -102,12 +124,15 @@ class Words:
 
     def check(self, value: str) -> Check:
         """Supported if the value is there as whole words, and unchecked if it may be a rewording of them."""
-        folded, wanted = _read_value(value)
+        folded = _fold(plain(value)).strip()
+        if self._has_verbatim(folded):
+            return UNSUPPORTED if self._cuts_address(folded) else SUPPORTED
+        wanted = _tokens_of(folded)
         if not wanted.letters:
             if not folded:
                 return UNCHECKED
             return SUPPORTED if folded in self._excerpt.quoted else UNSUPPORTED
-        found = best(check for view in self._views for check in view.find(wanted.letters))
+        found = best(check for view in self._read() for check in view.find(wanted.letters))
         if found == SUPPORTED and self._cuts_address(folded):
             return UNSUPPORTED
         if found != UNSUPPORTED:
@@ -120,7 +145,7 @@ class Words:
         """Judged only where the excerpt says yes or no, and not both."""
         excerpt = self._excerpt
         sides = set()
-        for answer in _TRUTH.finditer(excerpt.text, concurrent=False):
+        for answer in _TRUTH.finditer(excerpt.text):
             if excerpt.start <= answer.start() and answer.end() <= excerpt.end:
                 if _NEGATED.match(excerpt.text, answer.start()):
                     return UNCHECKED
@@ -129,15 +154,31 @@ class Words:
             return UNCHECKED
         return SUPPORTED if value in sides else UNSUPPORTED
 
+    def _has_verbatim(self, value: str) -> bool:
+        """Most values are copied from their excerpt, and need no tokens to be found in it."""
+        excerpt = self._excerpt
+        place = excerpt.quoted.find(value)
+        start = excerpt.start + place
+        return bool(value) and place >= 0 and _stands_clear(excerpt.text, start, start + len(value))
+
+    def _read(self) -> list[_Tokens]:
+        """The excerpt as it is written and, if that differs, as a reader sees it."""
+        if not self._views:
+            self._views.append(_Tokens(self._excerpt))
+            visible = self._excerpt.map(without_link_targets)
+            if visible.quoted != self._excerpt.quoted:
+                self._views.append(_Tokens(visible))
+        return self._views
+
     @cached_property
     def _vocabulary(self) -> set[str]:
-        return {"and", *map(_unaccented, self._views[0].words)}
+        return {"and", *map(_unaccented, self._read()[0].words)}
 
     @cached_property
     def _identifiers(self) -> set[str]:
         excerpt = self._excerpt
         found = set()
-        for run in _IDENTIFIER.finditer(excerpt.text, concurrent=False):
+        for run in _IDENTIFIER.finditer(excerpt.text):
             if _is_decimal(run[0]):
                 continue
             digits = _digits(run[0])
@@ -167,10 +208,9 @@ def _is_decimal(run: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _read_value(value: str) -> tuple[str, _Tokens]:
-    """The folded value and its tokens. Cached, because every excerpt of an enum is compared with all its options."""
-    folded = _fold(plain(value)).strip()
-    return folded, _Tokens(Excerpt("", folded, ""))
+def _tokens_of(folded: str) -> _Tokens:
+    """Cached, because every excerpt of an enum is compared with all its options."""
+    return _Tokens(Excerpt("", folded, ""))
 
 
 def _digits(text: str) -> str:

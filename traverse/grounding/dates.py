@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import regex
 
 from traverse.base.json_values import SPACE
+from traverse.base.patterns import lazy_regex
 from traverse.grounding.words import FREE_LEFT, FREE_RIGHT
 
 Date = tuple[int, int, int]
@@ -24,7 +25,7 @@ _MONTH = rf"(?P<month>{any_case(*_MONTHS)})\.?"
 _DAY = rf"(?P<day>[0-9]{{1,2}}){any_case('st', 'nd', 'rd', 'th')}?"
 _YEAR = rf",?{SPACE}++(?P<year>[0-9]{{4}})"
 _ISO, *_WRITTEN = (
-    regex.compile(FREE_LEFT + form + FREE_RIGHT)
+    lazy_regex(FREE_LEFT + form + FREE_RIGHT)
     for form in (
         "(?P<year>[0-9]{4})-(?P<month>[0-9]{2})-(?P<day>[0-9]{2})",
         f"{_MONTH}{SPACE}++{_DAY}{_YEAR}",

@@ -9,7 +9,7 @@ from typing import NamedTuple
 _MARGIN = 48
 _FRACTION = re.compile("(?<=\\d)(?=[¼-¾⅐-⅞])")
 _POWER = re.compile("(?<=\\d)(?=[²³¹⁰⁴-⁹])")
-_OTHER_DIGIT = re.compile(r"(?![0-9])\d")
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
 _ENTITY = re.compile(r"&#?\w{2,8};")
 _LINK_TARGET = re.compile(r"\]\((?:[^()\s]|\([^()\s]*+\)){0,2000}+(?: \"[^\"\n]{0,300}\")?\)")
 # These spaces only ever join, so they stay apart from the plain one.
@@ -25,6 +25,7 @@ _MARKS = str.maketrans(
         "٪": "%",
     }
 )
+_MARK = re.compile(f"[{re.escape(''.join(map(chr, _MARKS)))}]")
 
 
 class Excerpt(NamedTuple):
@@ -36,7 +37,7 @@ class Excerpt(NamedTuple):
 
     def map(self, rewrite: Callable[[str], str]) -> "Excerpt":
         """Each part rewritten on its own, so that the edges stay known."""
-        return Excerpt(*map(rewrite, self))
+        return Excerpt(rewrite(self.before), rewrite(self.quoted), rewrite(self.after))
 
     @property
     def text(self) -> str:
@@ -53,20 +54,28 @@ class Excerpt(NamedTuple):
 
 def excerpt_at(text: str, start: int, end: int) -> Excerpt:
     """The excerpt `text[start:end]`, in plain characters."""
-    return Excerpt(text[max(start - _MARGIN, 0) : start], text[start:end], text[end : end + _MARGIN]).map(plain)
+    before = text[max(start - _MARGIN, 0) : start]
+    return Excerpt(plain(before), plain(text[start:end]), plain(text[end : end + _MARGIN]))
 
 
 def plain(text: str) -> str:
     """The text with ASCII digits, one form of each mark, and no escapes or invisible characters."""
-    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    if "&" in text:
+        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     if text.isascii():
         return text.replace("\\", "")
-    text = _POWER.sub("^", _FRACTION.sub(" ", text)).translate(_MARKS)
-    parts = _JOINING_SPACE.split(text)[::2]
-    text = "\xa0".join(unicodedata.normalize("NFKC", part) for part in parts).translate(_MARKS)
+    if _MARK.search(text) or not unicodedata.is_normalized("NFKC", text.replace("\xa0", " ")):
+        text = _with_plain_marks(_POWER.sub("^", _FRACTION.sub(" ", text)))
+        parts = _JOINING_SPACE.split(text)[::2]
+        text = _with_plain_marks("\xa0".join(unicodedata.normalize("NFKC", part) for part in parts))
     return _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text)
+
+
+def _with_plain_marks(text: str) -> str:
+    # Marks are few, and `translate` is slow for each character that it leaves alone.
+    return _MARK.sub(lambda mark: mark[0].translate(_MARKS), text)
 
 
 def without_link_targets(text: str) -> str:
     """Markdown as a reader sees it, without the addresses of its links."""
-    return _LINK_TARGET.sub("]", text)
+    return _LINK_TARGET.sub("]", text) if "](" in text else text

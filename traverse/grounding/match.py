@@ -7,13 +7,12 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
 
-import regex
-
 from traverse.base.json_values import SPACE, SPACES, trim
+from traverse.base.patterns import lazy_regex
 from traverse.base.schema import Field, has_type
 from traverse.base.search import find
 from traverse.grounding.dates import any_case, dates_in, is_date_value, iso_date
-from traverse.grounding.words import FREE_RIGHT, NEGATORS, compatible, fold, negated, skeleton, words
+from traverse.grounding.words import FREE_RIGHT, NEGATORS, compatible, fold, has_word, negated, skeleton, words
 
 CHECKER_VERSION = "evidence-match-v4"
 MATCH = "match"
@@ -23,15 +22,15 @@ NOT_APPLICABLE = "not-applicable"
 VERDICTS = (MATCH, MISMATCH, NOT_EVALUATED, NOT_APPLICABLE)
 SCHEMA_VERDICTS = ("ok", "type-mismatch", "enum-mismatch", "format-invalid")
 
-_INSIDE_TOKEN = regex.compile(r"(?<=[\p{L}\p{M}\p{N}_])[\p{L}\p{M}\p{N}_]")
+_INSIDE_TOKEN = lazy_regex(r"(?<=[\p{L}\p{M}\p{N}_])[\p{L}\p{M}\p{N}_]")
 _PHONE = re.compile(f"(?!-)[0-9{SPACES}()./-]+")
 _DIGITS = re.compile("[0-9]+")
 _CHAIN = re.compile("(?<![0-9])[0-9]++(?:(?:[-/][0-9]++)+|(?::[0-9]++)+)")
-_NUMERAL = regex.compile(
+_NUMERAL = lazy_regex(
     rf"(?<![\p{{L}}\p{{N}}.,])-?(?:[$€£¥₹]{SPACE}?)?-?"
     r"((?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]+)?)(?![\p{L}\p{N}]|[.,][0-9])"
 )
-_SCALED = regex.compile(f"%|{SPACE}*+{any_case('thousand', 'million', 'billion', 'trillion', 'bn', 'mn')}{FREE_RIGHT}")
+_SCALED = lazy_regex(f"%|{SPACE}*+{any_case('thousand', 'million', 'billion', 'trillion', 'bn', 'mn')}{FREE_RIGHT}")
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 
 
@@ -41,7 +40,7 @@ def evidence_match(field: Field, value: Any, text: str, start: int, end: int) ->
         "checkerVersion": CHECKER_VERSION,
         "schema": schema_verdict(value, field["type"], field.get("enumValues")),
         "valueInExcerpt": excerpt_verdict(value, field["type"], field.get("inferenceType"), text[start:end]),
-        "tokenBoundary": not any(_INSIDE_TOKEN.match(text, edge, concurrent=False) for edge in (start, end)),
+        "tokenBoundary": not (_INSIDE_TOKEN.match(text, start) or _INSIDE_TOKEN.match(text, end)),
     }
 
 
@@ -63,6 +62,8 @@ def excerpt_verdict(value: Any, field_type: str, inference_type: str | None, exc
 
 def _string(value: str, excerpt: str) -> str:
     folded_value = fold(value)
+    if value == excerpt:
+        return MATCH if has_word(folded_value) else NOT_EVALUATED
     folded_excerpt = fold(excerpt)
     wanted = words(folded_value)
     present = words(folded_excerpt)
@@ -91,7 +92,7 @@ def _number(value: float, excerpt: str) -> str:
     others = False
     so_far: list[str] = []
     resume = 0
-    for numeral in _NUMERAL.finditer(text, concurrent=False):
+    for numeral in _NUMERAL.finditer(text):
         start, end = numeral.span()
         # Folding resumes at the previous numeral's last digit, whose word may go on. Starting over would be quadratic.
         so_far[-1:] = words(fold(text[resume:end]))

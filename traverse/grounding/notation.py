@@ -1,15 +1,15 @@
 """How one page writes numbers and dates, from its language and from those of them that can be read only one way."""
 
-import re
 from collections import Counter
 from functools import cached_property
 from typing import NamedTuple
 
+from traverse.base.patterns import lazy_re
 from traverse.grounding import locales
 from traverse.grounding.excerpt import plain, without_link_targets
 from traverse.grounding.numerals import NUMERAL, currency_after, currency_before, readings
 
-_SLASHED_DATE = re.compile(r"(?<![0-9/-])([0-9]{1,2})([/-])([0-9]{1,2})\2(?:[0-9]{4}|[0-9]{2})(?![0-9/-])")
+_SLASHED_DATE = lazy_re(r"(?<![0-9/-])([0-9]{1,2})([/-])([0-9]{1,2})\2(?:[0-9]{4}|[0-9]{2})(?![0-9/-])")
 # A habit is clear when it is this many times as common as its opposite.
 _MAJORITY = 4
 # Fewer numbers than this may be versions or ratings, so they cannot overrule a language.
@@ -89,7 +89,7 @@ class Notation:
     def _marks(self) -> _Marks:
         text = self._plain
         marks = _Marks(Counter(), Counter())
-        for numeral in NUMERAL.finditer(text, concurrent=False):
+        for numeral in NUMERAL.finditer(text):
             if "." not in numeral[0] and "," not in numeral[0]:
                 continue
             allowed = list(readings(numeral[0]))

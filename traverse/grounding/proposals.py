@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 from traverse.base import canonical_json, utf16
-from traverse.base.json_values import is_uint
+from traverse.base.json_values import MAX_UINT
 from traverse.base.notices import Code, Notice
 from traverse.base.prepared import Span
 from traverse.base.schema import INDEX, Field
@@ -106,10 +106,11 @@ class Grounder:
         """Models write `offers[2].price` for the declared `offers[].price`; the index is information, not noise."""
         if path in self._fields:
             return self._fields[path], ()
-        indices = [float(digits) for digits in INDEX.findall(path)]
-        if not all(map(is_uint, indices)):
+        parts = INDEX.split(path)
+        indices = list(map(float, parts[1::2]))
+        if max(indices, default=0) > MAX_UINT:
             return None, ()
-        return self._fields.get(INDEX.sub("[]", path)), tuple(map(int, indices))
+        return self._fields.get("[]".join(parts[::2])), tuple(map(int, indices))
 
     def _proposal(self, item: Item, field: Field, value: Any, occurrence: dict[str, Any]) -> Proposal:
         selected = occurrence["selected"]

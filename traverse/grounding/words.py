@@ -3,9 +3,8 @@
 import re
 import unicodedata
 
-import regex
-
 from traverse.base.json_values import SPACE
+from traverse.base.patterns import lazy_regex
 
 FREE_LEFT = r"(?<![\p{L}\p{N}])"
 FREE_RIGHT = r"(?![\p{L}\p{N}])"
@@ -13,11 +12,11 @@ NEGATORS = frozenset({"not", "no", "never", "without", "cannot", "nor"})
 _NEGATION_REACH = 3
 
 _PART = r"\p{L}\p{M}\p{N}"
-_WORD = regex.compile(f"[{_PART}]+")
-_CONTRACTION = regex.compile(f"n['’]t{FREE_RIGHT}")
-_NUMBER_SIGN = regex.compile(f"{FREE_LEFT}no[.:]{SPACE}*+(?=[0-9])")
+_WORD = lazy_regex(f"[{_PART}]+")
+_CONTRACTION = lazy_regex(f"n['’]t{FREE_RIGHT}")
+_NUMBER_SIGN = lazy_regex(f"{FREE_LEFT}no[.:]{SPACE}*+(?=[0-9])")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
-_BONE = regex.compile(
+_BONE = lazy_regex(
     f"(?:[{_PART}]++|(?<![^{_PART}+#%-])[+#%-]|[+#%-](?![^{_PART}+#%-])|(?<=[{_PART}])[.,](?=[{_PART}]))++"
 )
 
@@ -36,8 +35,11 @@ def fold(text: str) -> str:
 
 
 def words(folded: str) -> list[str]:
-    # By default `regex` lets go of the interpreter lock, and winning it back takes longer than the match.
-    return _WORD.findall(folded, concurrent=False)
+    return _WORD.findall(folded)
+
+
+def has_word(folded: str) -> bool:
+    return _WORD.search(folded) is not None
 
 
 def negated(among: list[str], index: int) -> bool:
@@ -48,4 +50,4 @@ def negated(among: list[str], index: int) -> bool:
 def skeleton(folded: str) -> str:
     """The words with the punctuation that changes their meaning, as in `c++`, `-5` or `3.5`."""
     # Other readers go unit by unit here, and half of a surrogate pair is no letter.
-    return " ".join(_BONE.findall(_ASTRAL.sub(" ", folded), concurrent=False))
+    return " ".join(_BONE.findall(folded if folded.isascii() else _ASTRAL.sub(" ", folded)))

@@ -3,18 +3,19 @@
 import json
 import re
 
+from traverse.base.patterns import lazy_re
 from traverse.providers.digits import read_decimal, read_whole
 
 # Models copy an excerpt's line breaks into a JSON string unescaped.
 DECODER = json.JSONDecoder(strict=False, parse_int=read_whole, parse_float=read_decimal)
 _TAG = "(?:think|thinking|thought)"
-_OPENED_REASONING = re.compile(rf"\A\s*<{_TAG}>.*?(?:</{_TAG}>|\Z)", re.DOTALL)
+_OPENED_REASONING = lazy_re(rf"\A\s*<{_TAG}>.*?(?:</{_TAG}>|\Z)", re.DOTALL)
 # An empty list is JSON only where nothing follows it: prose uses one as a tick box.
 _JSON_START = r"""\{\s*+(?:["'}]|\w+:|\Z)|\[\s*+[{\["0-9]|\[\s*+\](?=\s*+(?:\Z|```|<\|))"""
-_NEXT = re.compile(rf"(?P<reasoned></{_TAG}>)|{_JSON_START}")
-_BREAK = re.compile(rf"\n|```|</{_TAG}>")
+_NEXT = lazy_re(rf"(?P<reasoned></{_TAG}>)|{_JSON_START}")
+_BREAK = lazy_re(rf"\n|```|</{_TAG}>")
 _WRAPPERS = ("```", "```json", "<tool_call>")
-_ANSWER_LIKE = re.compile(r"""\b(?:proposals|fieldPath)\\?["']?\s*:|\A\[\s*\]\Z""")
+_ANSWER_LIKE = lazy_re(r"""\b(?:proposals|fieldPath)\\?["']?\s*:|\A\[\s*\]\Z""")
 # The decoder counts lines from the start of the text for each fault.
 _MOST_VALUES = 1000
 

@@ -1,14 +1,13 @@
 """Evidence that an answer is incomplete for another reason than its own length."""
 
-import re
-
+from traverse.base.patterns import lazy_re
 from traverse.providers.content import json_in
 from traverse.providers.parser import Completion
 
 # Tokenizers split text at least this finely before they merge its bytes, so a piece costs a token or more.
-_PIECE = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{1,2}|[^\w\s]?[^\W\d_\u3040-\u9fff\uac00-\ud7af]+|\d{1,3}|[^\w\s]+")
+_PIECE = lazy_re(r"[\u3040-\u9fff\uac00-\ud7af]{1,2}|[^\w\s]?[^\W\d_\u3040-\u9fff\uac00-\ud7af]+|\d{1,3}|[^\w\s]+")
 # A rule, padding or a row of dots takes few tokens for its length.
-_FILLER = re.compile(r"[\W_]{4,}|(\w)\1{3,}")
+_FILLER = lazy_re(r"[\W_]{4,}|(\w)\1{3,}")
 # Ollama keeps a whole context, or one token less, or half of one and half of the few tokens that it never drops.
 _OLLAMA_CUTS = frozenset(2**power + extra for power in range(11, 21) for extra in (-1, 0, 2, 3))
 _SLACK = 8
@@ -23,7 +22,7 @@ def prompt_was_cut(completion: Completion, sent: str) -> bool:
     length, and stand-ins give a constant. So the count must also be one that a cut leaves.
     """
     counted = completion.prompt_tokens
-    if not counted or not _is_context_size(counted):
+    if not counted or not fills_a_context(completion):
         return False
     if counted in _OLLAMA_CUTS and completion.from_ollama:
         # Some tokenizers take twice the pieces, so a slight cut shows in nothing but this exact count.
@@ -38,7 +37,9 @@ def prompt_was_cut(completion: Completion, sent: str) -> bool:
     return counted < 0.9 * min(pieces, length / 4)
 
 
-def _is_context_size(tokens: int) -> bool:
+def fills_a_context(completion: Completion) -> bool:
+    """Whether the server's count of the prompt is about the size of a context."""
+    tokens = completion.prompt_tokens or 0
     # Stand-ins like to report 500 or 1,000, and nobody sets so small a context.
     steps = (512, 500) if tokens > 1000 else (512,)
     return tokens > _SLACK and any((tokens + _SLACK) % step <= 2 * _SLACK for step in steps)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from traverse.base.patterns import lazy_re
 from traverse.net.errors import retry_after
 from traverse.providers.failures import ApiError
 from traverse.providers.wire import object_of, objects
@@ -34,23 +35,23 @@ _PERMANENT = {
     "unsupported_value",
 }
 # Parameters that are the same in every call. The cap is not among them: servers blame it for a page that is too long.
-SHARED_PARAMETER = re.compile(
+SHARED_PARAMETER = lazy_re(
     r"`?(model|tools|tool_choice|response_format|text|output_config|temperature|top_[pk]|thinking|reasoning(_effort)?)\b",
     re.IGNORECASE,
 )
-_MODE_PARAMETER = re.compile(r"`?(tools|tool_choice|response_format|(text|output_config)\.format)\b")
+_MODE_PARAMETER = lazy_re(r"`?(tools|tool_choice|response_format|(text|output_config)\.format)\b")
 # Many servers name no parameter. Their message must name a way of answering and also turn it down, since one about a
 # page's length, or about one bad answer, may mention tools too.
-_MODE = re.compile(
+_MODE = lazy_re(
     r"\b(response.format|json.(schema|mode)|structured outputs?|tools|tool.(choice|use|calling)|function.calling)\b",
     re.IGNORECASE,
 )
-_TURNED_DOWN = re.compile(
+_TURNED_DOWN = lazy_re(
     r"(not|n't) (\w+ )?(support|available|enabled|allowed)|un(supported|available|recognized)|requires --|must be '",
     re.IGNORECASE,
 )
 # Gemini and OpenRouter give these as a bare 429, like a passing shortage. LiteLLM's may be a 400 of any type.
-_OUT_OF_MONEY = re.compile("spending cap|credits are depleted|free-models-per-day", re.IGNORECASE)
+_OUT_OF_MONEY = lazy_re("spending cap|credits are depleted|free-models-per-day", re.IGNORECASE)
 _OVER_BUDGET = "Budget has been exceeded"
 _TOO_LONG_CODES = {
     "context_length_exceeded",
@@ -59,17 +60,17 @@ _TOO_LONG_CODES = {
     "string_above_max_length",
 }
 # Only OpenAI and llama.cpp have a code for it.
-_TOO_LONG = re.compile(
+_TOO_LONG = lazy_re(
     r"(prompt|input) (is )?too (long|large)|maximum (context|prompt|model) length|ContextWindowExceeded"
     r"|(exceeds?|exceeded|than) (the )?(\S+ ){0,2}context (window|size|length|limit)|input token count.{0,30} exceeds"
     r"|context (window|size|length) (\w+ ){0,2}exceeded|context length (is|of) only|reduce the length of the",
     re.IGNORECASE,
 )
 # Groq gives a 413 for this, and OpenAI a 429. The prompt would fit the model.
-_RATE = re.compile(r"per min|\bTPM\b|rate.limit", re.IGNORECASE)
+_RATE = lazy_re(r"per min|\bTPM\b|rate.limit", re.IGNORECASE)
 # A message may go on to quote the request, and a page's words must not stop a run.
 _OWN_WORDS = 200
-_DELAY = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?)s")
+_DELAY = lazy_re(r"([0-9]{1,9}(?:\.[0-9]+)?)s")
 # For an error inside a 200 that gives no status of its own.
 _STATUSES = {
     "invalid_api_key": 401,

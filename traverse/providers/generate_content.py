@@ -13,7 +13,7 @@ from traverse.providers.endpoint import Access, Endpoint, Variables
 from traverse.providers.error_objects import read_error
 from traverse.providers.failures import ApiError
 from traverse.providers.parser import Completion, names_the_tool
-from traverse.providers.prompt import TOOL_DESCRIPTION, TOOL_NAME, Prompt
+from traverse.providers.prompt import TOOL_DESCRIPTION, TOOL_NAME, Prompt, schema_in
 from traverse.providers.wire import billed, count, first, merged, object_of, objects, temperature
 
 _VERSIONED = re.compile(r"(/v1(?:alpha|beta)?)(?:/models(?:/[^/]*)?)?\Z")
@@ -56,7 +56,7 @@ class GenerateContent:
             "contents": [{"role": "user", "parts": [{"text": page}]}],
             "generationConfig": generation,
         }
-        schema = self.dialect(prompt.answer_schema)
+        schema = schema_in(self.dialect, prompt)
         if mode is AnswerMode.JSON_SCHEMA:
             generation |= {"responseMimeType": "application/json", "responseJsonSchema": schema}
         else:

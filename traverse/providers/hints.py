@@ -14,6 +14,7 @@ from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 from traverse.base.json_values import is_uint, trim
+from traverse.base.search import find_all
 from traverse.providers.matches import LINE, ChunkText, Matches, Place
 from traverse.providers.protocol import Proposed
 
@@ -64,16 +65,28 @@ class _Item(NamedTuple):
 
 def supply_hints(proposals: list[Proposed], content: str) -> None:
     """Set `occurrenceHint` on the proposals whose excerpt stands more than once in the chunk, where it can be told."""
-    text = ChunkText(content, (trim(proposal["provenance"]["excerpt"]) for proposal in proposals))
-    values = _values(proposals, text)
-    if all(len(value.matches.every) == 1 for value in values):
+    starts = find_all(content, [trim(proposal["provenance"]["excerpt"]) for proposal in proposals])
+    if max(map(len, starts.values()), default=0) < 2:
         return
+    text = ChunkText(content, starts)
+    values = _values(proposals, text)
     everywhere = Place(0, len(content))
-    _place_lists(text, [value for value in values if value.indices], 1, everywhere)
+    listed = [value for value in values if value.indices]
+    if _places_matter(listed, values):
+        _place_lists(text, listed, 1, everywhere)
     _place_page_values(text, values, everywhere)
     for value in values:
         if value.chosen is not None and len(value.matches.every) > 1:
             value.proposal["occurrenceHint"] = bisect_left(value.matches.every, value.chosen) + 1
+
+
+def _places_matter(listed: list[_Value], values: list[_Value]) -> bool:
+    """Whether an item's value has several matches, or its only match starts where one of such a value does."""
+    if not listed:
+        return False
+    in_doubt = {value.excerpt: value.matches.every for value in values if len(value.matches.every) > 1}
+    starts = {value.matches.every[0] for value in listed}
+    return any(not starts.isdisjoint(every) for every in in_doubt.values())
 
 
 def _values(proposals: list[Proposed], text: ChunkText) -> list[_Value]:
@@ -254,7 +267,8 @@ def _place_page_values(text: ChunkText, values: list[_Value], within: Place) -> 
         neighbours = known[max(middle - 1, 0) : middle + 1]
         return place.start in taken, min((text.distance(place, other) for other in neighbours), default=0)
 
-    for alike in _grouped(own, lambda value: value.excerpt).values():
+    in_doubt = (value for value in own if len(value.matches.every) > 1)
+    for alike in _grouped(in_doubt, lambda value: value.excerpt).values():
         best = min(map(alike[0].at, alike[0].matches.whole), key=cost).start
         fields = Counter(value.field for value in alike)
         for value in alike:

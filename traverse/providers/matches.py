@@ -2,12 +2,11 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from traverse.base.search import find_all
+from traverse.base.patterns import lazy_re
 
 # Distances are in characters. A line break counts for more than a line's length, and a heading for many lines.
 LINE = 1_000
@@ -15,10 +14,10 @@ _HEADING = 20 * LINE
 _LETTER = r"[^\W\d_\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]"
 # A place inside a number or a word. Scripts that put no space between words have none.
 # A capital after a small letter starts a word: markup between two words may have left no space.
-_INSIDE = re.compile(rf"(?<=\d)\.?\d|(?<=\d\.)\d|(?<={_LETTER})(?!(?<=[a-z])[A-Z]){_LETTER}")
-_AT_A_NUMBERS_COMMA = re.compile(r"(?<=\d),\d|(?<=\d,)\d")
+_INSIDE = lazy_re(rf"(?<=\d)\.?\d|(?<=\d\.)\d|(?<={_LETTER})(?!(?<=[a-z])[A-Z]){_LETTER}")
+_AT_A_NUMBERS_COMMA = lazy_re(r"(?<=\d),\d|(?<=\d,)\d")
 _SEPARATING_COMMA = r"[^\d\s],\S|\S,[^\d\s]"
-_MARKUP = re.compile(r"[^\w\n]{0,8}")
+_MARKUP = lazy_re(r"[^\w\n]{0,8}")
 
 
 class Place(NamedTuple):
@@ -26,8 +25,7 @@ class Place(NamedTuple):
     end: int
 
 
-@dataclass(frozen=True, slots=True)
-class Matches:
+class Matches(NamedTuple):
     """The starts of one excerpt's exact matches."""
 
     # Overlapping ones too, as a hint counts them.
@@ -37,13 +35,11 @@ class Matches:
 
 
 class ChunkText:
-    """A chunk, which is told every excerpt in advance so that it is searched only once."""
+    """A chunk, and the `starts` of every excerpt in it."""
 
-    def __init__(self, text: str, excerpts: Iterable[str]) -> None:
+    def __init__(self, text: str, starts: Mapping[str, Sequence[int]]) -> None:
         self._text = text
-        self.matches = {excerpt: self._matches(excerpt, every) for excerpt, every in find_all(text, excerpts).items()}
-
-    # Most answers quote nothing twice, and need none of these.
+        self.matches = {excerpt: self._matches(excerpt, every) for excerpt, every in starts.items()}
 
     @cached_property
     def _breaks(self) -> list[int]:
@@ -55,25 +51,27 @@ class ChunkText:
 
     @cached_property
     def _headings(self) -> list[int]:
-        return self._starts(r"(?m)^#{1,6} ")
+        return [found.start() for found in re.finditer(r"\n#{1,6} ", f"\n{self._text}")]
 
     @cached_property
     def _comma_separated(self) -> bool:
         return 2 * len(self._starts(_SEPARATING_COMMA)) > len(self._breaks)
 
     def _matches(self, excerpt: str, every: Sequence[int]) -> Matches:
+        if len(every) == 1:
+            return Matches(every, every)
         whole = [start for start in every if not (self._inside(start) or self._inside(start + len(excerpt)))]
         return Matches(every, whole or every)
 
     def distance(self, one: Place, other: Place) -> int:
         """Zero for places that overlap."""
-        gap = _gap(one, other)
-        return gap.end - gap.start + LINE * _count(self._breaks, gap) + _HEADING * _count(self._headings, gap)
+        start, end = _gap(one, other)
+        return end - start + LINE * _count(self._breaks, start, end) + _HEADING * _count(self._headings, start, end)
 
     def offset(self, one: Place, other: Place) -> tuple[int, int]:
         """The lines and the table cells between two places, which are the same in each item of a regular list."""
-        gap = _gap(one, other)
-        return _count(self._breaks, gap), _count(self._cells, gap)
+        start, end = _gap(one, other)
+        return _count(self._breaks, start, end), _count(self._cells, start, end)
 
     def markup(self, start: int) -> tuple[str, str]:
         """The signs that open this place's line, and the one before it. They tell a heading from a menu's link."""
@@ -91,10 +89,10 @@ class ChunkText:
         return [found.start() for found in re.finditer(pattern, self._text)]
 
 
-def _gap(one: Place, other: Place) -> Place:
+def _gap(one: Place, other: Place) -> tuple[int, int]:
     start = min(one.end, other.end)
-    return Place(start, max(start, one.start, other.start))
+    return start, max(start, one.start, other.start)
 
 
-def _count(positions: list[int], within: Place) -> int:
-    return bisect_left(positions, within.end) - bisect_left(positions, within.start)
+def _count(positions: list[int], start: int, end: int) -> int:
+    return bisect_left(positions, end) - bisect_left(positions, start)

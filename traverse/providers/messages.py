@@ -12,7 +12,7 @@ from traverse.providers.endpoint import Access, Endpoint, Variables, read_header
 from traverse.providers.error_objects import SHARED_PARAMETER, read_error
 from traverse.providers.failures import ApiError
 from traverse.providers.parser import Completion, names_the_tool
-from traverse.providers.prompt import TOOL_DESCRIPTION, TOOL_NAME, Prompt
+from traverse.providers.prompt import TOOL_DESCRIPTION, TOOL_NAME, Prompt, schema_in
 from traverse.providers.wire import billed, count, merged, object_of, objects, temperature, text_of
 
 # Every compatible server knows this version. The next one refuses a temperature even for models that take one.
@@ -52,7 +52,7 @@ class Messages:
             "messages": [{"role": "user", "content": page}],
             **temperature(config),
         }
-        if mode is AnswerMode.JSON_SCHEMA and (schema := self.dialect(prompt.answer_schema)):
+        if mode is AnswerMode.JSON_SCHEMA and (schema := schema_in(self.dialect, prompt)):
             body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
         else:
             # A tool takes any schema, so it also carries one that JSON output cannot. Either kind of answer is read.

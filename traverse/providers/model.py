@@ -11,7 +11,7 @@ from traverse.base.references import is_identity
 from traverse.net.pool import BodyTooLarge, CertificateRefused, HttpError, HttpTimeout, Pool
 from traverse.providers.config import AnswerMode, ProviderConfig
 from traverse.providers.context_quotes import without_context
-from traverse.providers.cuts import prompt_was_cut, reasoning_took_the_cap
+from traverse.providers.cuts import fills_a_context, prompt_was_cut, reasoning_took_the_cap
 from traverse.providers.endpoint import Redactor, read_access, read_endpoint, read_proxy
 from traverse.providers.error_objects import read_error
 from traverse.providers.failures import ApiError, classify
@@ -44,6 +44,10 @@ class Calls:
         if request.max_output_tokens:
             config = config.model_copy(update={"max_output_tokens": request.max_output_tokens})
         return msgspec.json.encode(self._wire.body(self.endpoint, config, self._mode, prompt, user_message(request)))
+
+    def text(self, request: Request) -> str:
+        """All that the model is given to read."""
+        return prompt_for(request, by_tool=self.by_tool).instructions + user_message(request)
 
 
 class ModelProvider:
@@ -92,7 +96,7 @@ class ModelProvider:
 
     def _answer(self, request: Request, completion: Completion, raw: Raw) -> Answer:
         by_tool = self._calls.by_tool
-        if prompt_was_cut(completion, prompt_for(request, by_tool=by_tool).instructions + user_message(request)):
+        if fills_a_context(completion) and prompt_was_cut(completion, self._calls.text(request)):
             # The instructions are the first to go, so even what the model did say cannot be trusted.
             raw["cutBy"] = "context"
             notice = Notice(Code.OUTPUT_TRUNCATED, _PROMPT_CUT.format(completion.prompt_tokens))

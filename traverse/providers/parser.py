@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from traverse.base.json_values import is_text, trim
+from traverse.base.json_values import is_number, is_text, trim
 from traverse.base.notices import Code, Notice
 from traverse.providers.content import DECODER, json_in
 from traverse.providers.digits import Digits, unrounded
@@ -19,7 +19,7 @@ _LIST_START = re.compile(r'\A\[|"proposals"\s*:\s*\[')
 _GAP = re.compile(r"[\s,]*")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Completion:
     """A successful reply, as a wire format reads it."""
 
@@ -75,6 +75,9 @@ def to_answer(completion: Completion, extractor: str) -> Answer:
 
 def _attempts_in(content: str, truncated: bool) -> list[Any]:
     """Calls add up. Other answers must agree, as nothing says which of two the model meant."""
+    whole = parse_json(content)
+    if whole and isinstance(whole, dict):
+        return [whole]
     attempts = [_attempt(source) for source in json_in(content, truncated)]
     if all(map(_is_call, attempts)):
         return attempts
@@ -132,6 +135,17 @@ def _remains(item: Any) -> dict[str, Any]:
     return remains | {"candidateValue": item["value"]} if "value" in item else remains
 
 
+def _can_be_stored(item: dict[str, Any]) -> bool:
+    """NaN and half a surrogate pair parse, but could not be stored."""
+    if all(is_text(each) or each is None or is_number(each) for each in (*item, *item.values())):
+        return True
+    try:
+        _STRICT.encode(item).encode()
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
 def _proposal(item: Any, extractor: str) -> Proposed | None:
     if not isinstance(item, dict) or "value" not in item:
         return None
@@ -139,10 +153,7 @@ def _proposal(item: Any, extractor: str) -> Proposed | None:
     excerpt = item.get("excerpt")
     if not (is_text(path) and is_text(excerpt) and trim(path) and trim(excerpt)):
         return None
-    try:
-        # NaN and half a surrogate pair parse, but could not be stored.
-        _STRICT.encode(item).encode()
-    except (ValueError, RecursionError):
+    if not _can_be_stored(item):
         return None
     value = unrounded(item["value"], excerpt)
     proposal = Proposed(fieldPath=path, candidateValue=value, extractor=extractor, provenance={"excerpt": excerpt})

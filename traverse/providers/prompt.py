@@ -7,12 +7,15 @@ The chunk follows in a message of its own.
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+import msgspec
+
 from traverse.base.json_values import well_formed
+from traverse.base.patterns import lazy_re
 from traverse.base.schema import format_of
 from traverse.providers.protocol import Request
 
@@ -60,10 +63,10 @@ _ABOUT_MISQUOTED = (
 _MOST_MISQUOTED = 30
 _LONGEST_MISQUOTE = 200
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = lazy_re("[\ud800-\udfff]")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Prompt:
     """The fixed part. It is shared between threads, so nothing may change `answer_schema`."""
 
@@ -76,7 +79,18 @@ class Prompt:
 
 def prompt_for(request: Request, *, by_tool: bool) -> Prompt:
     """The instructions and answer schema for a request. They are the same for all of a job's chunks."""
-    return _build(json.dumps([request.target_schema, request.field_hints, request.task_spec], default=dict), by_tool)
+    question = [request.target_schema, request.field_hints, request.task_spec]
+    try:
+        return _build(msgspec.json.encode(question), by_tool)
+    except (TypeError, UnicodeEncodeError):
+        # Only `json` takes any mapping, and half of a surrogate pair.
+        return _build(json.dumps(question, default=dict), by_tool)
+
+
+@lru_cache(maxsize=128)
+def schema_in(dialect: Callable[[dict[str, Any]], dict[str, Any] | None], prompt: Prompt) -> dict[str, Any] | None:
+    """The prompt's answer schema as an API spells it. It is shared, like the prompt."""
+    return dialect(prompt.answer_schema)
 
 
 def user_message(request: Request) -> str:
@@ -96,7 +110,7 @@ def user_message(request: Request) -> str:
 def _tagged(tag: str, content: str) -> str:
     """The text, verbatim, between tags that it cannot close."""
     content = _sendable(content)
-    if re.search(rf"</\s*{tag}", content, re.IGNORECASE):
+    if "<" in content and re.search(rf"</\s*{tag}", content, re.IGNORECASE):
         # No text can hold its own hash, and unlike a random tag this one is the same on every call.
         tag += "-" + hashlib.sha256(content.encode()).hexdigest()[:24]
     return f"<{tag}>\n{content}\n</{tag}>"
@@ -108,7 +122,7 @@ def _sendable(text: str) -> str:
 
 
 @lru_cache(maxsize=128)
-def _build(key: str, by_tool: bool) -> Prompt:
+def _build(key: bytes | str, by_tool: bool) -> Prompt:
     fields, hints, task = json.loads(key)
     hints = hints or {}
     task = task or {}

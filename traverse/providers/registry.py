@@ -21,7 +21,7 @@ from traverse.providers.endpoint import read_access, read_endpoint
 from traverse.providers.generate_content import GenerateContent
 from traverse.providers.messages import Messages
 from traverse.providers.model import Calls, ModelProvider
-from traverse.providers.prompt import TOOL_DESCRIPTION, prompt_for, user_message
+from traverse.providers.prompt import TOOL_DESCRIPTION, Prompt, prompt_for, user_message
 from traverse.providers.protocol import Provider, Request
 from traverse.providers.responses import Responses
 from traverse.providers.rules.provider import RULES_VERSION, RulesProvider
@@ -135,7 +135,7 @@ def token_bounds(config: ProviderConfig, request: Request) -> tuple[int, int]:
     if config.type == RULES:
         return 0, 0
     prompt = prompt_for(request, by_tool=_by_tool(config))
-    schema_bytes = max(prompt.schema_bytes, _dialect_bytes(config.type, json.dumps(prompt.answer_schema)))
+    schema_bytes = max(prompt.schema_bytes, _dialect_bytes(config.type, prompt))
     sent = prompt.instruction_bytes + schema_bytes + len(user_message(request).encode())
     extra = len(canonical_json.dumps(config.parameters).encode()) if config.parameters else 0
     return sent + extra + len(TOOL_DESCRIPTION) + _FRAMING_TOKENS, request.max_output_tokens or config.max_output_tokens
@@ -152,10 +152,10 @@ def likely_tokens(config: ProviderConfig, request: Request) -> int:
 
 
 @lru_cache(maxsize=128)
-def _dialect_bytes(provider_type: str, schema: str) -> int:
+def _dialect_bytes(provider_type: str, prompt: Prompt) -> int:
     """An API's own form of the answer schema can be the longer one."""
     wire = _WIRE_FORMATS.get(provider_type)
-    return len(json.dumps(wire.dialect(json.loads(schema)), indent=4)) if wire else 0
+    return len(json.dumps(wire.dialect(prompt.answer_schema), indent=4)) if wire else 0
 
 
 def _by_tool(config: ProviderConfig) -> bool:

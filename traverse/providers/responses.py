@@ -11,7 +11,7 @@ from traverse.providers.error_objects import read_error
 from traverse.providers.failures import ApiError
 from traverse.providers.openai_common import VARIABLES, openai_headers
 from traverse.providers.parser import Completion, names_the_tool
-from traverse.providers.prompt import TOOL_DESCRIPTION, TOOL_NAME, Prompt
+from traverse.providers.prompt import TOOL_DESCRIPTION, TOOL_NAME, Prompt, schema_in
 from traverse.providers.wire import billed, count, merged, object_of, objects, temperature, text_of, whole_prompt
 
 
@@ -43,7 +43,7 @@ class Responses:
             body |= {"instructions": prompt.instructions, "input": [user]}
         body |= {"max_output_tokens": config.max_output_tokens, **temperature(config)}
 
-        strict = self.dialect(prompt.answer_schema)
+        strict = schema_in(self.dialect, prompt)
         schema = strict or prompt.answer_schema
         named = {"name": TOOL_NAME, "strict": strict is not None}
         if mode is AnswerMode.JSON_SCHEMA:

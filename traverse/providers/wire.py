@@ -57,8 +57,11 @@ def temperature(config: ProviderConfig) -> dict[str, float]:
 
 def count(usage: Mapping[str, Any], *names: str) -> int | None:
     """The sum of those counts that a reply gives, or None if it gives none of them."""
-    counts = [int(usage[name]) for name in names if is_uint(usage.get(name))]
-    return sum(counts) if counts else None
+    total = None
+    for name in names:
+        if name in usage and is_uint(usage[name]):
+            total = (total or 0) + int(usage[name])
+    return total
 
 
 def billed(prompt: int | None, output: int | None, total: int | None) -> tuple[int | None, int | None]:
@@ -95,4 +98,4 @@ def objects(value: Any) -> list[Mapping[str, Any]]:
 
 def first(value: Any) -> Mapping[str, Any]:
     """The first object of a JSON list, or an empty one."""
-    return next(iter(objects(value)), {})
+    return object_of(value[0]) if isinstance(value, list) and value else {}

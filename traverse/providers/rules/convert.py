@@ -1,6 +1,5 @@
 """Matched text to a field's type. Text that does not plainly read as that type stays text, for a reviewer to see."""
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date
@@ -8,22 +7,23 @@ from typing import Any
 
 from traverse.base import canonical_json
 from traverse.base.json_values import survives_as_double
+from traverse.base.patterns import lazy_re
 from traverse.providers.rules.rule import Rule
 
 _BOOLEANS = {"yes": True, "true": True, "no": False, "false": False}
 _SPACERS = " \xa0\u202f\u2009'’"
-_NUMERAL = re.compile(rf"(?:(?<![\w.,])[.,])?[0-9]+(?:[.,][0-9]+|[{_SPACERS}][0-9]{{3}}(?![0-9]))*")
-_MINUS = re.compile(r"(?<!\w)[-−](?:[$€£¥₹] ?)?\Z")
+_NUMERAL = lazy_re(rf"(?:(?<![\w.,])[.,])?[0-9]+(?:[.,][0-9]+|[{_SPACERS}][0-9]{{3}}(?![0-9]))*")
+_MINUS = lazy_re(r"(?<!\w)[-−](?:[$€£¥₹] ?)?\Z")
 # What makes a numeral something other than its face value: a code's letters, a bound, brackets, a loose dash.
-_DOUBT_BEFORE = re.compile(r"(?:[^\W\d][-−]?|[(<>≤≥–—][$€£¥₹ ]*|[-−] [$€£¥₹]?)\Z")
-_DOUBT_AFTER = re.compile(
+_DOUBT_BEFORE = lazy_re(r"(?:[^\W\d][-−]?|[(<>≤≥–—][$€£¥₹ ]*|[-−] [$€£¥₹]?)\Z")
+_DOUBT_AFTER = lazy_re(
     r"[m½¼¾⅓⅔](?!\w)|[-−](?!\w)| ?(?:[万萬億亿千½¼¾⅓⅔]|(?:[kKMB]|(?i:bn|mn|mio|mrd|lakhs?|crores?))(?!\w)"
     r"|(?i:hundred|thousand|million|billion|trillion))"
 )
-_GROUPED = re.compile(
+_GROUPED = lazy_re(
     rf"[0-9]*|[1-9][0-9]{{0,2}}([.,{_SPACERS}])[0-9]{{3}}(?:\1[0-9]{{3}})*|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
 )
-_NUMERIC_DATE = re.compile(r"([0-9]{1,2})([./-]) ?([0-9]{1,2})\2 ?([0-9]{4})")
+_NUMERIC_DATE = lazy_re(r"([0-9]{1,2})([./-]) ?([0-9]{1,2})\2 ?([0-9]{4})")
 
 
 class AmbiguousNumber(ValueError):

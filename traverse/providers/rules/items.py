@@ -1,14 +1,14 @@
 """Which item of a list each match belongs to."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
+from traverse.base.patterns import lazy_re
 from traverse.providers.rules.spans import Span
 
 # What may stand between two matches, from the surest sign of a new item down.
-_BREAKS = [re.compile(each) for each in (r"\n(?:#|---)", r"\n(?:[-*|]|\d+\.) ", r"\n\n", r"\n")]
+_BREAKS = [lazy_re(each) for each in (r"\n(?:#|---)", r"\n(?:[-*|]|\d+\.) ", r"\n\n", r"\n")]
 
 
 def cut_off(text: str, matches: Sequence[tuple[str, Span]], declared: Sequence[str], cut_at_items: bool) -> set[int]:

@@ -6,12 +6,13 @@ from itertools import islice
 
 import regex
 
+from traverse.base.patterns import lazy_re
 from traverse.base.prepared import OMISSION
 from traverse.providers.rules.rule import Rule, compile_pattern
 from traverse.providers.rules.spans import Span, lead_in, span, unmarked, within
 
 _QUICK_S = 0.02
-_ROW_OR_ITEM = re.compile(r"[ \t>]*(?:\||[-+*•] |[0-9]+[.)] )")
+_ROW_OR_ITEM = lazy_re(r"[ \t>]*(?:\||[-+*•] |[0-9]+[.)] )")
 
 
 class Pattern:

@@ -1,13 +1,13 @@
 """Where a rule matched, and the plain text of what it found."""
 
-import re
 from typing import NamedTuple
 
 from traverse.base.json_values import SPACES
+from traverse.base.patterns import lazy_re
 
 # A window's edge can leave half of a surrogate pair at either end of a chunk.
 _EDGE = SPACES + "".join(map(chr, range(0xD800, 0xE000)))
-_WRAPPER = re.compile(r"\*\*([^*]+)\*\*|\*([^*]+)\*|`([^`]+)`|\[([^\[\]]+)\]\((?:[^()]|\([^()]*\))*\)")
+_WRAPPER = lazy_re(r"\*\*([^*]+)\*\*|\*([^*]+)\*|`([^`]+)`|\[([^\[\]]+)\]\((?:[^()]|\([^()]*\))*\)")
 
 
 class Span(NamedTuple):
