@@ -4,7 +4,7 @@ import random
 import time
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from hashlib import md5
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,7 +17,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from storage import s3_errors
 from storage.listed import Listed
 from storage.s3_curl import CurlClient, NeedsBoto3
-from traverse.errors import Misconfigured
+from traverse.errors import Misconfigured, TraverseError
 from traverse.net import tls
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 # R2 and Google Cloud Storage take one write a second to a key, and answer the others with this status.
 _TOO_SOON = 429
 _WRITE_ATTEMPTS = 8
+_ERRORS = (ClientError, BotoCoreError)
 
 
 class Connection(NamedTuple):
@@ -68,15 +69,19 @@ class S3Blobs:
         self._curl = CurlClient(connection.session, self._s3, connection.ca_bundle)
 
     def get(self, key: str) -> bytes | None:
-        with self._translated("GetObject", key):
+        try:
             return self._get(self._prefix + key)
+        except _ERRORS as error:
+            raise self._translated(error, "GetObject", key) from error
 
     def put(self, key: str, data: bytes) -> None:
-        with self._translated("PutObject", key):
+        try:
             _in_turn(partial(self._put, self._prefix + key, data))
+        except _ERRORS as error:
+            raise self._translated(error, "PutObject", key) from error
 
     def list(self, folder: str) -> Iterator[Listed]:
-        with self._translated("ListBucket", folder):
+        try:
             pages = self._s3.get_paginator("list_objects_v2").paginate(
                 Bucket=self._bucket, Prefix=self._prefix + folder
             )
@@ -84,12 +89,16 @@ class S3Blobs:
                 for item in page.get("Contents", ()):
                     modified = int(item["LastModified"].timestamp() * 1000)
                     yield Listed(item["Key"].removeprefix(self._prefix), item["Size"], modified)
+        except _ERRORS as error:
+            raise self._translated(error, "ListBucket", folder) from error
 
     def delete(self, keys: Sequence[str]) -> None:
         # One by one: the bulk call demands a checksum that not every store agrees on.
         for key in keys:
-            with self._translated("DeleteObject", key):
+            try:
                 _in_turn(partial(self._delete, self._prefix + key))
+            except _ERRORS as error:
+                raise self._translated(error, "DeleteObject", key) from error
 
     def _get(self, path: str) -> bytes | None:
         with suppress(NeedsBoto3):
@@ -122,15 +131,11 @@ class S3Blobs:
         with suppress(self._s3.exceptions.NoSuchKey):
             self._s3.delete_object(Bucket=self._bucket, Key=path)
 
-    @contextmanager
-    def _translated(self, action: str, key: str) -> Iterator[None]:
-        try:
-            yield
-        except ClientError as error:
-            raise s3_errors.from_answer(error, self._bucket, action, self._prefix + key) from error
-        except BotoCoreError as error:
-            endpoint = self._s3.meta.endpoint_url
-            raise s3_errors.from_failure(error, self._bucket, endpoint, has_own_bundle=self._has_own_bundle) from error
+    def _translated(self, error: ClientError | BotoCoreError, action: str, key: str) -> TraverseError:
+        if isinstance(error, ClientError):
+            return s3_errors.from_answer(error, self._bucket, action, self._prefix + key)
+        endpoint = self._s3.meta.endpoint_url
+        return s3_errors.from_failure(error, self._bucket, endpoint, has_own_bundle=self._has_own_bundle)
 
 
 def _in_turn(write: Callable[[], None]) -> None:

@@ -4,14 +4,16 @@ libcurl signs and sends each one without the interpreter lock, for which a worke
 """
 
 import os
-import queue
 import re
 import time
+from io import BytesIO
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import pycurl
 from boto3.session import Session
+from botocore.credentials import ReadOnlyCredentials
 from botocore.utils import get_environ_proxies
 
 if TYPE_CHECKING:
@@ -27,6 +29,8 @@ _OPTIONS = {
     pycurl.CONNECTTIMEOUT: 3,
     pycurl.LOW_SPEED_LIMIT: 1,
     pycurl.LOW_SPEED_TIME: 10,
+    # Or libcurl would trust the folder that it was built with, too.
+    pycurl.CAPATH: None,
 }
 
 
@@ -34,16 +38,60 @@ class NeedsBoto3(Exception):
     """The client must make this request. It knows about retries, redirects and what each error means."""
 
 
+class _Handle:
+    """One connection. It keeps its options from request to request, and nothing of a request's data."""
+
+    def __init__(self, ca_bundle: str) -> None:
+        self._curl = pycurl.Curl()
+        self._ca_bundle = os.fsencode(ca_bundle)
+        self._set_up_for: tuple[str, ReadOnlyCredentials] | None = None
+
+    def set_up(self, region: str, keys: ReadOnlyCredentials) -> None:
+        if self._set_up_for == (region, keys):
+            return
+        self._set_up_for = None
+        options: dict[int, Any] = {
+            **_OPTIONS,
+            pycurl.CAINFO: self._ca_bundle,
+            pycurl.AWS_SIGV4: f"aws:amz:{region}:s3",
+            pycurl.USERNAME: keys.access_key,
+            pycurl.PASSWORD: keys.secret_key,
+        }
+        for option, value in options.items():
+            self._curl.setopt(option, value)
+        self._set_up_for = region, keys
+
+    def send(self, url: str, headers: list[str], data: bytes | None) -> tuple[int, bytes]:
+        curl = self._curl
+        received = BytesIO()
+        try:
+            curl.setopt(pycurl.URL, url)
+            curl.setopt(pycurl.HTTPHEADER, headers)
+            curl.setopt(pycurl.WRITEFUNCTION, received.write)
+            if data is None:
+                curl.setopt(pycurl.CUSTOMREQUEST, None)
+                curl.setopt(pycurl.HTTPGET, True)
+            else:
+                curl.setopt(pycurl.CUSTOMREQUEST, "PUT")
+                curl.setopt(pycurl.POSTFIELDS, data)
+            curl.perform()
+            return curl.getinfo(pycurl.RESPONSE_CODE), received.getvalue()
+        finally:
+            received.close()
+            if data:
+                curl.setopt(pycurl.POSTFIELDS, b"")
+
+
 class CurlClient:
     """Opens once the client has shown, by a request of its own, where the bucket is."""
 
     def __init__(self, session: Session, client: "S3Client", ca_bundle: str) -> None:
         self._session = session
-        self._ca_bundle = os.fsencode(ca_bundle)
-        # Last in, first out keeps a light load on few connections.
-        self._idle: queue.LifoQueue[pycurl.Curl] = queue.LifoQueue()
-        for _ in range(_CONNECTIONS):
-            self._idle.put(pycurl.Curl())
+        # Last in, first out keeps a light load on few connections. A thread takes a turn before it takes one.
+        self._idle = [_Handle(ca_bundle) for _ in range(_CONNECTIONS)]
+        self._turns: SimpleQueue[None] = SimpleQueue()
+        for _ in self._idle:
+            self._turns.put(None)
         self._route: tuple[str, str] | None = None
         self._opens_at = 0.0
         for operation in ("GetObject", "PutObject"):
@@ -70,31 +118,16 @@ class CurlClient:
         headers = ["Content-Type:", "Expect:", *own_headers]
         if keys.token:
             headers.append(f"x-amz-security-token: {keys.token}")
-        options: dict[int, Any] = {
-            **_OPTIONS,
-            pycurl.CAINFO: self._ca_bundle,
-            # Or libcurl would trust the folder that it was built with, too.
-            pycurl.CAPATH: None,
-            pycurl.URL: base + quote(key),
-            pycurl.AWS_SIGV4: f"aws:amz:{region}:s3",
-            pycurl.USERNAME: keys.access_key,
-            pycurl.PASSWORD: keys.secret_key,
-            pycurl.HTTPHEADER: headers,
-        }
-        if data is not None:
-            options |= {pycurl.CUSTOMREQUEST: "PUT", pycurl.POSTFIELDS: data}
-        curl = self._idle.get()
+        self._turns.get()
+        handle = self._idle.pop()
         try:
-            for option, value in options.items():
-                curl.setopt(option, value)
-            body = curl.perform_rb()
-            return curl.getinfo(pycurl.RESPONSE_CODE), body
+            handle.set_up(region, keys)
+            return handle.send(base + quote(key), headers, data)
         except (pycurl.error, UnicodeError):
             return 0, b""
         finally:
-            # This lets go of the data, and keeps the connection.
-            curl.reset()
-            self._idle.put(curl)
+            self._idle.append(handle)
+            self._turns.put(None)
 
     def _expect_success(self, status: int, body: bytes) -> None:
         if status == 200:

@@ -3,6 +3,8 @@
 import errno
 import os
 import time
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import boto3
 import pytest
@@ -100,3 +102,43 @@ def test_temporary_keys_sign_requests_without_the_s3_client(s3_server, monkeypat
 
     assert blobs.get("v1/second") == b"2"
     assert asked == ["PutObject"]
+
+
+@pytest.mark.parametrize("blobs", ["s3"], indirect=True)
+def test_a_connection_that_is_in_use_signs_with_renewed_keys(blobs, s3_server):
+    blobs.put("v1/a", b"1")
+    assert blobs.get("v1/a") == b"1"
+    role = {"RoleArn": "arn:aws:iam::000000000000:role/worker", "RoleSessionName": "worker"}
+    keys = s3_server.client("sts").assume_role(**role)["Credentials"]
+    asked = []
+    blobs._s3.meta.events.register("before-call.s3", lambda model, **_: asked.append(model.name))
+
+    held = blobs._curl._session.get_credentials()
+    held.access_key, held.secret_key, held.token = keys["AccessKeyId"], keys["SecretAccessKey"], keys["SessionToken"]
+    blobs.put("v1/a", b"2")
+
+    assert blobs.get("v1/a") == b"2"
+    assert asked == []
+
+
+def test_an_idle_store_keeps_nothing_of_what_went_through_it(blobs):
+    blobs.put("v1/first", b"")
+    tracemalloc.start()
+    try:
+        blobs.put("v1/a", b"x" * 5_000_000)
+        after_put, _ = tracemalloc.get_traced_memory()
+        assert len(blobs.get("v1/a")) == 5_000_000
+        after_get, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+
+    assert max(after_put, after_get) < 1_000_000
+
+
+def test_more_threads_than_connections_each_get_their_own_blob(blobs):
+    def write_and_read(n):
+        blobs.put(f"v1/{n}", b"%d" % n)
+        return blobs.get(f"v1/{n}")
+
+    with ThreadPoolExecutor(100) as threads:
+        assert list(threads.map(write_and_read, range(100))) == [b"%d" % n for n in range(100)]
