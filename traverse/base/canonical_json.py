@@ -1,6 +1,5 @@
 """Canonical JSON: one spelling for each value. The strict form is RFC 8785 without negative zero."""
 
-import hashlib
 import json
 import math
 import sys
@@ -12,6 +11,7 @@ from typing import Any, NoReturn
 import msgspec
 
 from traverse.base import utf16
+from traverse.base.hashing import sha256_hex
 from traverse.base.json_values import MAX_UINT, survives_as_double, well_formed
 from traverse.errors import TraverseError
 
@@ -71,7 +71,7 @@ def digest(value: object) -> str:
     if data is None:
         text = _Writer(sys.maxsize, MAX_DEPTH, unsign_zero=True, surrogates=True).write(value, 0, sys.maxsize)
         data = text.encode(errors="backslashreplace")
-    return "sha256:" + hashlib.sha256(data).hexdigest()
+    return "sha256:" + sha256_hex(data)
 
 
 def loads(text: str | bytes) -> Any:

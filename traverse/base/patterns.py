@@ -20,7 +20,7 @@ class _Lazy:
 
 
 def lazy_re(source: str, flags: int = 0) -> re.Pattern[str]:
-    """The methods of `re.compile(source, flags)`."""
+    """The methods of `re.compile(source, flags)`. It is not the object that a match has as its `re`."""
     return cast(re.Pattern[str], _Lazy(lambda name: getattr(re.compile(source, flags), name)))
 
 

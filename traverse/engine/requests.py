@@ -3,8 +3,9 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
+from threading import Event
 from typing import Any
 
 from traverse.base import canonical_json
@@ -23,12 +24,14 @@ class RequestBuilder:
     field_hints: Mapping[str, str] | None = None
     task_spec: Mapping[str, Any] | None = None
     max_content_chars: int = 32_000
+    # All of a run's requests share it.
+    cancel: Event = field(default_factory=Event, compare=False)
 
     def narrowed(self, paths: Sequence[str]) -> "RequestBuilder":
         """A builder that asks only for these fields, with their hints and examples. With no paths, it asks for all."""
         if not paths or len(paths) == len(self.target_schema):
             return self
-        schema = [field for field in self.target_schema if field["path"] in paths]
+        schema = [each for each in self.target_schema if each["path"] in paths]
         hints = self.field_hints and {path: hint for path, hint in self.field_hints.items() if path in paths}
         task = self.task_spec and {
             **self.task_spec,
@@ -59,6 +62,7 @@ class RequestBuilder:
             self.task_spec,
             chunk_index,
             run_id,
+            self.cancel,
             context=context(prepared, units, span.start),
             cut_at_items=prepared.whole_words,
             selected=self._selected(prepared, units, seen),

@@ -1,6 +1,5 @@
 """The prepared artifact: the identity of the exact text that a result's locators point into."""
 
-import hashlib
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ import msgspec
 
 from traverse.base import utf16
 from traverse.base.content_types import PreparationMode
+from traverse.base.hashing import sha256_hex
 from traverse.base.json_values import is_uint, trim, well_formed
 from traverse.errors import InvalidJob
 
@@ -118,7 +118,7 @@ def ref_of(artifact: Mapping[str, Any]) -> str:
     binding = {key: artifact.get(key) for key in _BINDING}
     binding.update(version=1, contentLength=int(artifact["contentLength"]))
     # A caller's text may be of a subclass of `str`.
-    return REF_PREFIX + hashlib.sha256(msgspec.json.encode(binding, enc_hook=str.__str__)).hexdigest()
+    return REF_PREFIX + sha256_hex(msgspec.json.encode(binding, enc_hook=str.__str__))
 
 
 def resolve_artifact(artifact: Any, store: ArtifactStore | None) -> Resolution:
@@ -149,4 +149,4 @@ def resolve_artifact(artifact: Any, store: ArtifactStore | None) -> Resolution:
 
 
 def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+    return sha256_hex(text.encode())

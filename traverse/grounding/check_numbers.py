@@ -87,15 +87,17 @@ class Numbers:
             self._amounts[amount] = is_certain or self._amounts.get(amount, False)
 
     def _numerals(self) -> Iterator[Reading]:
-        excerpt = self._excerpt
-        for numeral in NUMERAL.finditer(self._text):
+        first = self._excerpt.start
+        last = self._excerpt.end
+        # No numeral runs across a line break.
+        for numeral in NUMERAL.finditer(self._text, self._text.rfind("\n", 0, first) + 1):
             start, end = numeral.span()
-            if start >= excerpt.end:
+            if start >= last:
                 break
-            if end <= excerpt.start:
+            if end <= first:
                 continue
             # Only zero cents can be left out of an excerpt without changing what it shows.
-            is_quoted = start >= excerpt.start and self._text[excerpt.end : end] in ("", ".0", ".00", ",00")
+            is_quoted = start >= first and self._text[last:end] in ("", ".0", ".00", ",00")
             is_amount = is_quoted and start not in self._in_dates
             for amount, is_certain in self._in_context(numeral[0], start, end):
                 yield amount, is_certain and is_amount
@@ -134,9 +136,11 @@ class Numbers:
             wholes = [(amount, is_certain) for amount, is_certain in amounts if amount == amount.to_integral_value()]
             amounts = [(amount, is_certain and not is_joined) for amount, is_certain in amounts]
             amounts += [(whole + Decimal(f"0.{cents['cents']}"), sure and is_joined) for whole, sure in wholes]
+        scales = self._scales(end, is_money)
+        signs = self._signs(numeral, start, end, is_money)
         for amount, is_certain in amounts:
-            for power, is_scale in self._scales(end, is_money):
-                for is_negative, is_sign in self._signs(numeral, start, end, is_money):
+            for power, is_scale in scales:
+                for is_negative, is_sign in signs:
                     # Arithmetic would round a long number.
                     scaled = Decimal(f"{'-' if is_negative else ''}{amount:f}e{power}")
                     yield scaled, is_certain and is_scale and is_sign and is_free

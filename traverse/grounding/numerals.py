@@ -5,7 +5,7 @@ from decimal import Decimal
 from traverse.base.patterns import lazy_re, lazy_regex
 
 NUMERAL = lazy_regex(
-    r"(?<![0-9])(?:"
+    r"(?=[0-9.])(?<![0-9])(?:"
     r"(?<![A-Za-z][0-9]*|[0-9][.,/:-])[1-9][0-9]{0,2}(?:[ \xa0][0-9]{3}(?![0-9]))++(?:[.,][0-9]++)?(?![.,][0-9])"
     r"|(?<=(?:CHF|EUR|USD|kr|R))[1-9][0-9]{0,2}(?:[ \xa0][0-9]{3}(?![0-9]))++(?:[.,][0-9]++)?"
     r"|[0-9]++(?:[.,'][0-9]++)*+"
@@ -24,6 +24,8 @@ _NOT_DIGIT = lazy_re("[^0-9]")
 
 def readings(numeral: str) -> dict[str, Decimal]:
     """What the numeral means under each decimal mark that it allows. A date or a version allows neither."""
+    if numeral.isascii() and numeral.isdigit():
+        return dict.fromkeys(".,", Decimal(numeral))
     found = {}
     for mark in ".,":
         whole, _, fraction = numeral.partition(mark)

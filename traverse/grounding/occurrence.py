@@ -26,7 +26,7 @@ class Resolver:
         """The occurrence record, or None if no match lies wholly in the visible text. `hint` counts from 1."""
         units = self._units
         starts = self._starts.get(excerpt, ())
-        first = bisect_left(starts, visible.start, key=units.offset)
+        first = bisect_left(starts, visible.start, key=units.offset) if visible.start else 0
         stop = bisect_right(starts, units.index(visible.end) - len(excerpt))
         if first >= stop:
             return None
@@ -35,7 +35,7 @@ class Resolver:
             index = first + int(hint) - 1
             hinted = True
         else:
-            index = min(_first_free(used, first), stop - 1)
+            index = min(_first_free(used, first), stop - 1) if used else first
             hinted = False
         used.setdefault(index, index + 1)
         start = starts[index]

@@ -160,6 +160,8 @@ def _anchored_items(text: ChunkText, values: list[_Value], within: Place) -> dic
 
 def _anchor_starts(text: ChunkText, items: list[list[_Value]], within: Place) -> list[int]:
     """The cheapest way through the items: anchors in order, marked up alike, and near their other fields."""
+    if all(len(anchor.matches.whole) == 1 for anchor, *_ in items):
+        return [anchor.matches.whole[0] for anchor, *_ in items]
     # For each item, the start of the previous anchor on the cheapest way to each start of its own.
     steps: list[dict[int, int]] = []
     costs = {-1: 0}
@@ -269,7 +271,8 @@ def _place_page_values(text: ChunkText, values: list[_Value], within: Place) -> 
 
     in_doubt = (value for value in own if len(value.matches.every) > 1)
     for alike in _grouped(in_doubt, lambda value: value.excerpt).values():
-        best = min(map(alike[0].at, alike[0].matches.whole), key=cost).start
+        whole = alike[0].matches.whole
+        best = min(map(alike[0].at, whole), key=cost).start if known else min(whole, key=taken.__contains__)
         fields = Counter(value.field for value in alike)
         for value in alike:
             # Grounding gives a repeated proposal each match in turn, and any other the first.
