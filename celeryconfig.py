@@ -18,8 +18,9 @@ task_serializer = "json"
 task_ignore_result = True
 
 # Stages wait on the network, and parsing goes to child processes, so threads are all that a worker needs.
-worker_pool = "threads"
+worker_pool = "worker.thread_pool:ThreadPool"
 worker_concurrency = 32
+task_annotations = {"*": {"Strategy": "worker.thread_pool:strategy"}}
 # A busy worker must not sit on messages that an idle one could take.
 task_acks_late = True
 worker_prefetch_multiplier = 1

@@ -34,7 +34,8 @@ def _start_service(sender: Any, **_: Any) -> None:
     try:
         if settings.embedded:
             raise Misconfigured("a Celery worker needs a broker: set TRAVERSE_REDIS_URL, or use `traverse worker`")
-        if get_implementation(sender.pool_cls) not in map(get_implementation, ("threads", "solo")):
+        pools = map(get_implementation, (app.conf.worker_pool, "threads", "solo"))
+        if get_implementation(sender.pool_cls) not in pools:
             raise Misconfigured("the stages run in threads, and parse in child processes: leave out --pool")
         if not stages and COORDINATE not in queues.consume_from:
             raise Misconfigured("the render queue needs a browser: install the extra traverse-worker[render]")

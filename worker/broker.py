@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import count
 from typing import Any
 
 import msgspec
 import structlog
 from celery import Celery
-from kombu.exceptions import BatchPublishError, OperationalError  # type: ignore[attr-defined]
+from kombu.exceptions import OperationalError
 
 import celeryconfig
 from tasks import celery_tasks
@@ -38,7 +37,7 @@ def create_app(settings: Settings) -> Celery:
         app.conf.update(celery_settings(RedisServer(settings.redis_url.get_secret_value())))
     else:
         app.conf.update(broker_url="memory://localhost/", broker_transport="worker.memory_transport:Transport")
-        # On this transport Celery acknowledges only between messages, so a prefetch limit would stall it.
+        # No other worker could take a message.
         app.conf.worker_prefetch_multiplier = 0
     app.set_default()
     assert celery_tasks.coordinate_task.name in app.tasks
@@ -47,34 +46,29 @@ def create_app(settings: Settings) -> Celery:
 
 def send(app: Celery, run_id: str, messages: Sequence[Message]) -> None:
     """Publishes the messages, or gives them up within seconds if the broker does not take them."""
-    with app.producer_pool.acquire(block=True) as producer:
-        connection = producer.connection
-        assert connection
-        lost = (BatchPublishError, OperationalError, *connection.connection_errors, *connection.channel_errors)
+    queued = [(name, _celery_message(name, run_id, unit_ids)) for name, unit_ids in messages]
+    with app.pool.acquire(block=True) as connection:
         # The first attempt may only find that Redis has restarted, or that the connection has gone silent.
         for _ in range(2):
             try:
-                _publish(producer, run_id, messages)
-            except lost as error:
+                connection.default_channel.push(queued)
+            except (OperationalError, *connection.connection_errors, *connection.channel_errors) as error:
                 cause = str(error.__cause__ or error)
             else:
                 WATCH.sent()
                 return
-            # After a failover the old connection still works, and leads to a replica.
-            if connection.connected:
-                with suppress(*lost):
-                    producer.channel.pool.disconnect()  # type: ignore[union-attr]
     # The ledger still has the units, and their messages are sent again when they fall due.
     WATCH.failed(cause)
     log.warning("message.lost", run=run_id, messages=len(messages), cause=cause)
 
 
-def _publish(producer: Any, run_id: str, messages: Sequence[Message]) -> None:
-    """Writes Celery's messages itself, since `apply_async` costs more than most of the units that it would announce."""
-    with producer.batch():
-        for name, unit_ids in messages:
-            body = msgspec.json.encode([[run_id, list(unit_ids)], {}, {}])
-            headers = {"lang": "py", "task": f"traverse.{name}", "id": f"{_SENDER}-{next(_sent)}"}
-            producer.publish(
-                body, name, exchange="", content_type="application/json", content_encoding="utf-8", headers=headers
-            )
+def _celery_message(name: str, run_id: str, unit_ids: Sequence[str]) -> dict[str, Any]:
+    """As Kombu keeps it in a queue. `apply_async` costs more than most of the units that it would announce."""
+    message_id = f"{_SENDER}-{next(_sent)}"
+    return {
+        "body": msgspec.json.encode([[run_id, list(unit_ids)], {}, {}]).decode(),
+        "content-type": "application/json",
+        "content-encoding": "utf-8",
+        "headers": {"lang": "py", "task": f"traverse.{name}", "id": message_id},
+        "properties": {"delivery_tag": message_id, "delivery_info": {"exchange": "", "routing_key": name}},
+    }

@@ -141,7 +141,7 @@ class Service:
         """The coordinator's queue has a consumer of its own, so that it never waits behind slow calls in the pool."""
 
         def run(body: list[list[object]], message: Message) -> None:
-            celery_tasks.coordinate_task(*body[0])  # type: ignore[arg-type]
+            celery_tasks.coordinate_task.run(*body[0])  # type: ignore[arg-type]
 
         queue = self._app.amqp.queues[COORDINATE]
         with self._app.connection_for_read() as connection:
