@@ -47,7 +47,8 @@ def create_app(settings: Settings) -> Celery:
 def send(app: Celery, run_id: str, messages: Sequence[Message]) -> None:
     """Publishes the messages, or gives them up within seconds if the broker does not take them."""
     queued = [(name, _celery_message(name, run_id, unit_ids)) for name, unit_ids in messages]
-    with app.pool.acquire(block=True) as connection:
+    pool: Any = app.pool
+    with pool.acquire(block=True) as connection:
         # The first attempt may only find that Redis has restarted, or that the connection has gone silent.
         for _ in range(2):
             try:

@@ -115,13 +115,14 @@ class Channel(kombu_redis.Channel):
 
 class Transport(kombu_redis.Transport):
     Channel = Channel
+    channels: list[Any]
     # A consumer blocks on its own socket. In Celery's event loop, each message and each acknowledgement would cost
     # several system calls, and after each the consumer waits behind the pool's threads for the interpreter lock.
     implements = kombu_redis.Transport.implements.extend(asynchronous=False)
 
     def drain_events(self, connection: Any, timeout: float | None = None, **_: Any) -> None:
         """Delivers one message, or raises `TimeoutError` after about a second."""
-        consuming = [channel for channel in self.channels or () if channel.active_queues]
+        consuming = [channel for channel in self.channels if channel.active_queues]
         popped = consuming[0].pop() if consuming else None
         if popped is None:
             raise TimeoutError
