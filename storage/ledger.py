@@ -4,12 +4,16 @@ All policy is written once, above these four methods.
 """
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, Protocol
+
+import msgspec
 
 from storage.errors import StoreFull
 
+_CHECKS = {"expect", "expect-room"}
 
-class Change(NamedTuple):
+
+class Change(msgspec.Struct, array_like=True, frozen=True, gc=False):
     op: Literal["expect", "expect-room", "put", "rank", "drop"]
     name: str
     key: str = ""
@@ -38,7 +42,8 @@ def drop(name: str) -> Change:
 
 def checks_first(changes: Sequence[Change]) -> list[Change]:
     """The changes with all expectations first, and otherwise in their order."""
-    return sorted(changes, key=lambda change: not change.op.startswith("expect"))
+    checks = [change for change in changes if change.op in _CHECKS]
+    return checks + [change for change in changes if change.op not in _CHECKS]
 
 
 FOREVER = 2**53 - 1

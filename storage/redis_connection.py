@@ -10,6 +10,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
+import hiredis
 import redis
 
 _FRESH_SECONDS = 0.5
@@ -20,14 +21,14 @@ _Order = tuple[bytes, SimpleQueue[Any]]
 
 class SharedConnection:
     def __init__(self, connection: Any) -> None:
-        self._pack = connection.pack_command
         self._orders: SimpleQueue[_Order | None] = SimpleQueue()
         threading.Thread(target=_serve, args=(connection, self._orders), daemon=True).start()
         weakref.finalize(self, self._orders.put, None).atexit = False
 
-    def run(self, *command: object) -> Any:
+    def run(self, *command: str | bytes | int) -> Any:
         replies: SimpleQueue[Any] = SimpleQueue()
-        self._orders.put((b"".join(self._pack(*command)), replies))
+        # hiredis declares a tuple of one part, and takes any number.
+        self._orders.put((hiredis.pack_command(command), replies))  # type: ignore[arg-type]
         reply = replies.get()
         if isinstance(reply, Exception):
             raise reply

@@ -84,7 +84,7 @@ class RedisLedger:
         self._offset = min(max(self._offset, theirs - answered), theirs - asked)
         self._synced_at = answered
 
-    def _run(self, *command: object) -> Any:
+    def _run(self, *command: str | bytes | int) -> Any:
         try:
             if not self._is_single_server:
                 self._refuse_a_cluster()

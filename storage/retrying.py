@@ -1,5 +1,6 @@
 """Stores that wait out an outage instead of raising, so that claimed work is not lost to one."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -40,7 +41,7 @@ class OutageRetry:
 
     def __call__(self, operation: Callable[[], T], grace_s: float = 0) -> T:
         pause = 0.05
-        ends_at = float("inf")
+        ends_at = math.inf
         try:
             while True:
                 try:
@@ -57,7 +58,8 @@ class OutageRetry:
                         time.sleep(pause)
                     pause = min(pause * 2, 1)
         finally:
-            self._waiting.pop(threading.get_ident(), None)
+            if self._waiting:
+                self._waiting.pop(threading.get_ident(), None)
 
 
 class RetryingLedger:

@@ -47,6 +47,8 @@ END;
 _READ = """
 SELECT json_group_array((SELECT value FROM records WHERE name = ? AND key = wanted.value)) FROM json_each(?) AS wanted
 """
+# Most reads are of one key. It goes through JSON as every other key does, since some versions end one at a NUL.
+_READ_ONE = "SELECT value FROM records WHERE name = ? AND key = json_extract(?, '$[0]')"
 _SCAN = """
 SELECT json_group_array(json_array(member, score))
 FROM (SELECT member, score FROM ranks WHERE name = ? AND score <= ? ORDER BY score, member LIMIT ?)
@@ -57,6 +59,8 @@ SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), json_extract(va
        json_extract(value, '$[3]')
 FROM json_each(?)
 """
+_VALUES = msgspec.json.Decoder(list[str | None])
+_MEMBERS = msgspec.json.Decoder(list[tuple[str, int]])
 
 
 class SqliteLedger:
@@ -76,10 +80,12 @@ class SqliteLedger:
     def read(self, table: str, keys: Sequence[str]) -> list[str | None]:
         if not keys:
             return []
-        return msgspec.json.decode(self._run(_READ, table, _json(keys))[0], type=list[str | None])
+        if len(keys) == 1:
+            return list(self._run(_READ_ONE, table, _json(keys)) or [None])
+        return _VALUES.decode(self._run(_READ, table, _json(keys))[0])
 
     def scan(self, index: str, limit: int, up_to: int = FOREVER) -> list[tuple[str, int]]:
-        return msgspec.json.decode(self._run(_SCAN, index, up_to, limit)[0], type=list[tuple[str, int]])
+        return _MEMBERS.decode(self._run(_SCAN, index, up_to, limit)[0])
 
     def commit(self, changes: Sequence[Change]) -> bool:
         try:

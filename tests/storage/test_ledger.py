@@ -34,9 +34,18 @@ def test_a_record_reads_back_as_written(ledger, value):
     assert ledger.commit([put("t", "é/1", value)])
 
     assert ledger.read("t", ["absent", "é/1", "é/1"]) == [None, value, value]
+    assert ledger.read("t", ["é/1"]) == [value]
     assert ledger.read("other", ["é/1"]) == [None]
     assert ledger.commit([expect("t", "é/1", value)])
     assert not ledger.commit([expect("t", "é/1", None)])
+
+
+@pytest.mark.parametrize("key", ["", "7", "null", 'a "b" \\ é😀', "a b\r\nc", "a\0b"])
+def test_a_key_reads_the_same_alone_and_among_others(ledger, key):
+    ledger.commit([put("t", key, "value")])
+
+    assert ledger.read("t", [key]) == ["value"]
+    assert ledger.read("t", ["absent", key]) == [None, "value"]
 
 
 def test_a_stale_commit_changes_nothing(ledger):

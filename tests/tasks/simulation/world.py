@@ -6,6 +6,8 @@ Any ledger operation may be the moment at which other things happen, or at which
 import random
 from collections import defaultdict
 
+from msgspec.structs import astuple
+
 from storage.blobs import Listed
 from storage.ledger import FOREVER, checks_first
 from tasks.celery_tasks import WORK
@@ -52,7 +54,7 @@ class MemoryLedger:
         return [(member, score) for score, member in found[:limit]]
 
     def commit(self, changes):
-        for op, name, key, value in checks_first(changes):
+        for op, name, key, value in map(astuple, checks_first(changes)):
             if op == "expect":
                 if self.data[name].get(key) != value:
                     return False
