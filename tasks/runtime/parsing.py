@@ -20,8 +20,9 @@ def prepare_snapshot(snapshot: Snapshot, options: PrepareOptions, *, mapped: boo
     if snapshot.is_binary:
         return prepare(snapshot.data, snapshot.content_type, options, **installed_extractors())
     url = snapshot.url if urls.normalize(snapshot.url) else None
+    prepared = prepare(snapshot.body, snapshot.content_type, options, url=url, mapped=mapped)
     # Embedded state never reaches an envelope, so it is not sent back to the parent process.
-    return replace(prepare(snapshot.body, snapshot.content_type, options, url=url, mapped=mapped), embedded_state=None)
+    return prepared if prepared.embedded_state is None else replace(prepared, embedded_state=None)
 
 
 def prepare_page(snapshot: Snapshot, options: PrepareOptions) -> tuple[Prepared, Content | None]:

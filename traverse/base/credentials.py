@@ -4,6 +4,7 @@ An envelope's validator has a fixed list of its own, in `references.py`. This on
 """
 
 import re
+from functools import lru_cache
 from urllib.parse import unquote
 
 # These match a name in lower case, without its separators or a number at its end.
@@ -44,6 +45,7 @@ _NESTED_USER = re.compile(r"://[^/?#&@\s]++@")
 _USER = re.compile(r"(^//|://)[^/]*@")
 _PATH_PARAMETER = re.compile(r"(?:[;&]|(?<=/))[^;/&=]*+=[^;/&]*+")
 _MOST_ESCAPES = 6
+_LONGEST_REMEMBERED = 512
 
 # Brackets belong to a URL only in pairs. A query is ASCII, as some scripts put no space before the next word.
 _PAIR = r"\([\w%,.-]*+\)|\[\w*+\]"
@@ -56,19 +58,33 @@ _PLACEHOLDER = re.compile(r"=(?:\$\w*+|\[\w++\]?|(?i:your)[A-Za-z_-]*+|[xX*.]{3,
 
 def without_credentials(url: str) -> str:
     """An absolute or relative URL without its user, password and secret parameters. All else stays as it is."""
-    if "=" not in url and "@" not in url and "?" not in url:
+    if not _may_hold_one(url):
         return url
+    # A page's links are cleaned more than once, and most of them are on the site's next page too.
+    return _clean_remembered(url) if len(url) <= _LONGEST_REMEMBERED else _clean(url)
+
+
+def _may_hold_one(text: str) -> bool:
+    return "=" in text or "@" in text or "?" in text
+
+
+def _clean(url: str) -> str:
     address, fragment_mark, fragment = url.partition("#")
     path, query_mark, query = address.partition("?")
-    path = _USER.sub(r"\1", path)
-    path = _PATH_PARAMETER.sub(lambda found: "" if _holds_secret(found[0]) else found[0], path)
+    if "@" in path:
+        path = _USER.sub(r"\1", path)
+    if "=" in path:
+        path = _PATH_PARAMETER.sub(lambda found: "" if _holds_secret(found[0]) else found[0], path)
     route, route_mark, route_query = fragment.partition("?")
     return path + _harmless(query_mark, query) + _harmless(fragment_mark, route) + _harmless(route_mark, route_query)
 
 
+_clean_remembered = lru_cache(4096)(_clean)
+
+
 def text_without_credentials(text: str) -> str:
     """The text, with the credentials taken out of each HTTP URL that it spells out."""
-    return _URL_IN_TEXT.sub(_clean_match, text) if "://" in text else text
+    return _URL_IN_TEXT.sub(_clean_match, text) if "://" in text and _may_hold_one(text) else text
 
 
 def _clean_match(found: re.Match[str]) -> str:
@@ -84,12 +100,18 @@ def _is_example(url: str) -> bool:
 
 def _harmless(mark: str, parameters: str) -> str:
     """The mark with the parameters that hold no secret, or nothing if all of them do."""
+    if not parameters:
+        return mark
     kept = [part for part in parameters.split("&") if not _holds_secret(part)]
     return mark + "&".join(kept) if kept else ""
 
 
 def _holds_secret(parameter: str) -> bool:
     """Whether `name=value` is a secret, or holds a URL that has one, however often that was escaped."""
+    return _judge_remembered(parameter) if len(parameter) <= _LONGEST_REMEMBERED else _judge(parameter)
+
+
+def _judge(parameter: str) -> bool:
     for _ in range(_MOST_ESCAPES):
         if _NESTED_USER.search(parameter):
             return True
@@ -104,6 +126,9 @@ def _holds_secret(parameter: str) -> bool:
         parameter = unescaped
     name = parameter.partition("=")[0]
     return bool(_KNOWN_KEY.search(parameter)) and not _PAGINATION.search(_letters(name))
+
+
+_judge_remembered = lru_cache(4096)(_judge)
 
 
 def _is_secret(name: str, value: str) -> bool:

@@ -3,7 +3,7 @@
 import fnmatch
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -14,6 +14,8 @@ _CAMPAIGN_TAGS = """utm_* mtm_* pk_campaign pk_kwd pk_keyword pk_source pk_mediu
 _CLICK_IDS = """gclid dclid gbraid wbraid srsltid fbclid msclkid yclid ysclid ttclid twclid igshid li_fat_id irclickid
     cjevent mc_eid mkt_tok ef_id _ga _gl _hsenc __hstc __hssc __hsfp _kx"""
 _SESSION_IDS = "jsessionid phpsessid aspsessionid* cfid cftoken oscsid zenid cgisessid"
+_VISIT_IDS = f"{_CLICK_IDS} {_SESSION_IDS}"
+_TRACKING = f"{_CAMPAIGN_TAGS} {_VISIT_IDS}"
 # Some sites keep a session under these names, and others the id of a story, a shop or a talk.
 _MAYBE_SESSION = re.compile(
     r"(?<=[?&;])(?:(?:sid|sessid|session|session[-_]?id)=(?=[a-z_-]*\d)[\w-]{16,}+|s=[0-9a-f]{32})(?![^&;#])",
@@ -22,6 +24,8 @@ _MAYBE_SESSION = re.compile(
 # ASP.NET's session for visitors without cookies.
 _SESSION_SEGMENT = re.compile(r"/\((?:[AFX]\([\w-]*+\))*+S\([a-z0-9]{24}\)(?:[AFX]\([\w-]*+\))*+\)(?=/)")
 _PATH_PARAMETER = re.compile(r";([^;/=]++=[^;/]*+)")
+# Some sites put `;` between parameters, and some append `;jsessionid=` to a query.
+_SEMICOLON = re.compile(r"(?<!^amp);(?=[^;=]++=)")
 _LONG_PARAMETER = re.compile(
     r"(?<=\S)(?P<mark>[?&;])(?P<name>\w{1,40}+)=(?P<value>[\w-]{16,}+(?:[.!][\w-]++)*+)(?P<next>&?)", re.ASCII
 )
@@ -33,12 +37,12 @@ def without_tracking(url: str, more: Sequence[str] = ()) -> str:
 
     `more` has further names, in which `*` matches anything, or whole parameters such as `sid=1f…`.
     """
-    return _without(url, _pattern(f"{_CAMPAIGN_TAGS} {_CLICK_IDS} {_SESSION_IDS}", *more))
+    return _without(url, _TRACKING, more)
 
 
 def without_visit_ids(url: str, more: Sequence[str] = ()) -> str:
     """As `without_tracking`, but campaign tags stay, since they are the same on every visit."""
-    return _without(url, _pattern(f"{_CLICK_IDS} {_SESSION_IDS}", *more))
+    return _without(url, _VISIT_IDS, more)
 
 
 def text_without_sessions(text: str, more: Sequence[str] = ()) -> str:
@@ -57,15 +61,17 @@ def text_without_sessions(text: str, more: Sequence[str] = ()) -> str:
 
 def possible_sessions(url: str) -> list[str]:
     """The URL's parameters, as `name=value`, that may hold a session id and may as well name a page."""
-    return _MAYBE_SESSION.findall(url)
+    return _MAYBE_SESSION.findall(url) if "=" in url else []
 
 
-def shared_sessions(links: Iterable[str], page_url: str, asked_url: str = "") -> list[str]:
+def shared_sessions(links: Collection[str], page_url: str, asked_url: str = "") -> list[str]:
     """The `possible_sessions` that a page's links show to be sessions.
 
     A site adds the same session id to most links to itself. The id of a story is on few, or differs among them, or is
     in `asked_url`, by which the page was asked for.
     """
+    if not any(map(possible_sessions, links)):
+        return []
     host = _host(page_url)
     own_links = {link for link in links if _host(link) == host}
     counts = Counter(parameter for link in own_links for parameter in possible_sessions(link))
@@ -89,9 +95,10 @@ def _pattern(known: str, *more: str) -> re.Pattern[str]:
     return re.compile("|".join(map(fnmatch.translate, globs)), re.IGNORECASE)
 
 
-def _without(url: str, pattern: re.Pattern[str]) -> str:
+def _without(url: str, known: str, more: Sequence[str]) -> str:
     if "=" not in url and "?" not in url and "(" not in url:
         return url
+    pattern = _pattern(known, *more)
 
     def is_ignored(parameter: str) -> bool:
         # A link that was escaped twice has `&amp;` between its parameters.
@@ -106,10 +113,12 @@ def _without(url: str, pattern: re.Pattern[str]) -> str:
     path = _PATH_PARAMETER.sub(lambda found: "" if is_ignored(found[1]) else found[0], path)
     kept = []
     for part in query.split("&"):
-        # Some sites put `;` between parameters, and some append `;jsessionid=` to a query.
-        pieces = [piece for piece in re.split(r"(?<!^amp);(?=[^;=]++=)", part) if not is_ignored(piece)]
-        if pieces:
-            kept.append(";".join(pieces))
+        if ";" in part:
+            pieces = [piece for piece in _SEMICOLON.split(part) if not is_ignored(piece)]
+            if pieces:
+                kept.append(";".join(pieces))
+        elif not is_ignored(part):
+            kept.append(part)
     if "&".join(kept) != query:
         query = "&".join(filter(None, kept))
         query_mark = "?" if query else ""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 from ada_url import parse_url
@@ -21,6 +22,7 @@ class AddressRefused(HttpError):
     """The host is not public, and the operator has not allowed it."""
 
 
+@lru_cache(1024)
 def is_public(address: str) -> bool:
     """Whether an IP address is on the public internet. Raises `ValueError` if it is no address."""
     ip = _parse(address)
@@ -34,6 +36,7 @@ def is_public(address: str) -> bool:
     return ip.is_global and not ip.is_multicast and not any(ip in network for network in _ALSO_PRIVATE)
 
 
+@lru_cache(1024)
 def _parse(address: str) -> IPv4Address | IPv6Address:
     ip = ip_address(address.strip("[]"))
     if isinstance(ip, IPv6Address) and ip.ipv4_mapped:

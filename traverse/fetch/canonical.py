@@ -41,7 +41,8 @@ def content_of(snapshot: Snapshot, text: str, options: PrepareOptions) -> Conten
 
 
 def _declared(html: str, url: str) -> str | None:
-    head = _HEAD_END.split(html, maxsplit=1)[0]
+    end = _HEAD_END.search(html)
+    head = html[: end.start()] if end else html
     if not _CANONICAL.search(head):
         return None
     link = parse(head).css_first('link[rel~="canonical" i][href]')

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from traverse.base.content_types import ContentType
+from traverse.base.content_types import CONTENT_TYPES, ContentType
 from traverse.fetch import urls
 from traverse.fetch.actions import Action
 from traverse.fetch.origins import over_https
@@ -19,6 +19,7 @@ MAX_RETRIES = 5
 # The longest `Retry-After` or `Crawl-delay` that is waited out.
 MAX_WAIT_S = 300
 
+_POLICIES = get_args(RenderPolicy)
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _HEADER_VALUE = re.compile(r"[^\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]*")
 _COOKIE_VALUE = re.compile(r"[ -:<-~]{0,4096}")
@@ -85,10 +86,10 @@ class SourceConfig:
                 return f"{name} must be a number, at least {least}"
         if self.retries > MAX_RETRIES:
             return f"retries must be at most {MAX_RETRIES}"
-        if self.content_type not in (None, *get_args(ContentType)):
-            return f"content_type must be one of {', '.join(get_args(ContentType))}"
-        if self.policy not in get_args(RenderPolicy):
-            return f"render_policy must be one of {', '.join(get_args(RenderPolicy))}"
+        if self.content_type not in (None, *CONTENT_TYPES):
+            return f"content_type must be one of {', '.join(CONTENT_TYPES)}"
+        if self.policy not in _POLICIES:
+            return f"render_policy must be one of {', '.join(_POLICIES)}"
         if self.render is not None and self.policy != ("always" if self.render else "never"):
             return "render and render_policy disagree: keep only render_policy"
         if self.actions and self.policy == "never":

@@ -36,6 +36,8 @@ class Cookies:
 
     def header(self, url: str, given: Mapping[str, str]) -> dict[str, str]:
         """The `Cookie` header for `url`, if it has one. A cookie in `given` outranks the site's of the same name."""
+        if not (self._jars or given):
+            return {}
         kept = ""
         jar = self._jars.get(urls.host(url))
         if jar:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from traverse.base.url_params import shared_sessions, without_tracking
@@ -86,7 +87,11 @@ class CrawlPolicy:
         return f"the site has over {MAX_SITEMAPS:,}" if admitted >= MAX_SITEMAPS else None
 
     def _scope(self, origin: str) -> Scope:
-        return Scope(origin, self.include, self.exclude, self.origins)
+        return _shared_scope(origin, tuple(self.include), tuple(self.exclude), tuple(self.origins))
+
+
+# Every page of a crawl has the same.
+_shared_scope = lru_cache(64)(Scope)
 
 
 def crawl_origin(seed_url: str, final_url: str) -> str:

@@ -1,11 +1,14 @@
 """Which of Traverse's content types a response or a file holds."""
 
 import re
+from functools import lru_cache
 from pathlib import PurePath
 
 from traverse.base.content_types import CONTENT_TYPES, ContentType
 
 _BY_ENDING = {ending: name for name, row in CONTENT_TYPES.items() for ending in row.endings.split()}
+_MAGIC = {name: re.compile(row.magic, re.DOTALL) for name, row in CONTENT_TYPES.items() if row.magic}
+_IMAGES = [name for name in _MAGIC if CONTENT_TYPES[name].mode == "image-ocr"]
 _UNLABELLED = re.compile(r"|.*/(?:octet-stream|(?:x-|force-)?download|unknown)")
 # A download script may print blank lines or a byte order mark first. A text that speaks of `%PDF-1.4` goes on in words.
 _PDF_START = re.compile(rb"(?:\s|\xef\xbb\xbf){0,300}+%PDF-\d\.\d[ \t]*+[\r\n%]")
@@ -28,12 +31,14 @@ def media_type(header: str) -> str:
     return header.partition(";")[0].strip().lower()
 
 
+@lru_cache(64)
 def declared_charset(header: str) -> str | None:
     """The first `charset` parameter of a `Content-Type` header."""
     values = (str(value) for name, value in _PARAMETER.findall(header) if name.lower() == "charset")
     return next(values, "").strip().strip("\"'").strip().lower() or None
 
 
+@lru_cache(64)
 def content_type_of_header(header: str) -> ContentType | None:
     """The content type that a `Content-Type` header states, or None if Traverse does not read it."""
     stated = media_type(header)
@@ -62,14 +67,14 @@ def content_type_of_body(stated: ContentType, body: bytes) -> ContentType:
         return _OFFICE_FOLDERS[folders[-1]] if folders else stated
     if stated not in ("html", "text"):
         return stated
-    for name, row in CONTENT_TYPES.items():
-        if row.mode == "image-ocr" and row.magic and re.match(row.magic, body, re.DOTALL):
+    for name in _IMAGES:
+        if _MAGIC[name].match(body):
             return name
     return stated
 
 
 def _is_office(start: bytes) -> bool:
-    return re.match(CONTENT_TYPES["docx"].magic or b"", start, re.DOTALL) is not None
+    return _MAGIC["docx"].match(start) is not None
 
 
 def conversion_hint(*names: str) -> str:
@@ -106,7 +111,7 @@ def is_unlabelled(header: str) -> bool:
 def content_type_of_unlabelled(header: str, url: str, start: bytes) -> ContentType | None:
     """What the first bytes or the URL reveal. Without any header, whatever is not binary is text."""
     by_ending = content_type_of_file(url.partition("?")[0])
-    by_magic = [name for name, row in CONTENT_TYPES.items() if row.magic and re.match(row.magic, start, re.DOTALL)]
+    by_magic = [name for name, magic in _MAGIC.items() if magic.match(start)]
     if len(by_magic) == 1:
         return by_magic[0]
     # An encrypted Office file is no ZIP file, and preparation says what is wrong with it.

@@ -13,7 +13,8 @@ _NOTICE_S = 5
 _NOTICE_CHARS = 500
 _SEARCHED_BYTES = 128 * 1024
 
-_MENTION = re.compile(rb"""http-equiv\s*+=\s*+["']?\s*+refresh""", re.IGNORECASE)
+# The hyphen comes first, because a search is many times faster for a pattern that starts with a sign, not a letter.
+_MENTION = re.compile(rb"""-(?<=http-)equiv\s*+=\s*+["']?\s*+refresh""", re.IGNORECASE)
 # A refresh in `noscript` leads away from the real page, to one that asks for scripts.
 _INERT = re.compile(
     r"<!--.*?(?:-->|\Z)|<(script|style|noscript|template|textarea|title)(?=[\s>]).*?(?:</\1|\Z)[^<>]*+>?",

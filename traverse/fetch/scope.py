@@ -38,7 +38,7 @@ class Scope:
 
     def secured(self, url: str) -> str:
         """An `http://` link to a host that is crawled over HTTPS only, as `https://`. Any other link as it is."""
-        if not url.startswith("http:"):
+        if not url.startswith("http:") or url.startswith(f"{self.origin}/"):
             return url
         origin = urls.origin(url)
         return over_https(url) if self.has_origin(over_https(origin)) and not self.has_origin(origin) else url
@@ -123,4 +123,7 @@ def _is_trap_query(query: str) -> bool:
         return False
     if "amp;amp;amp;" in query or "%25252525" in query:
         return True
-    return max(Counter(part for part in query.split("&") if "[]=" not in unquote(part)).values(), default=0) > 3
+    parts = query.split("&")
+    if len(set(parts)) == len(parts):
+        return False
+    return max(Counter(part for part in parts if "[]=" not in unquote(part)).values(), default=0) > 3

@@ -12,11 +12,19 @@ MAX_CHARS = 16_384
 TOO_LONG = f"is over the limit of {MAX_CHARS:,} characters"
 _SHOWN_CHARS = 200
 _USERINFO = re.compile(r"^((?:[^/@:]*:)?/+)?[^/]*@")
+# An origin, and a path and query in which the standard changes nothing.
+_PLAIN = re.compile(r"(https?://[a-z0-9.:-]++)(?:/(?!\.)[\w.~,;=+-]*+)++(?:\?[\w.~,;=+&%/:-]*+)?", re.ASCII)
+# A credential needs one of these, or a character that normalizing may turn into one.
+_SIGN_OF_SECRET = re.compile(r"[=@?%]|[^ -~]")
 
 
 def normalize(url: str, base: str | None = None) -> str | None:
     """The absolute URL without its fragment, or None unless it is a valid HTTP or HTTPS one."""
     try:
+        # Most URLs are normal already, and each call of the parser releases the interpreter lock several times.
+        plain = _PLAIN.fullmatch(url) if base is None else None
+        if plain and plain[1] == origin(url):
+            return url
         normal = normalize_url(url) if base is None else join_url(base, url)
     except ValueError:
         return None
@@ -58,6 +66,8 @@ def same_site(seed_url: str, final_url: str) -> bool:
 
 def holds_secret(url: str) -> bool:
     """Whether the URL has a user, a password or a secret parameter."""
+    if not _SIGN_OF_SECRET.search(url):
+        return False
     url = normalize_source(url) or url
     return without_credentials(url) != url
 

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Mapping
+from itertools import islice
+from operator import itemgetter
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from selectolax.lexbor import LexborHTMLParser
@@ -18,10 +20,12 @@ MAX_BYTES = 1024 * 1024
 _MOST_TEXT = 2500
 _BARE_TEXT = 200
 _NEXT_TEXT = re.compile(
-    rb"(?:\s++|<!--.*?(?:-->|\Z)|<(script|style|svg|template)\b(?:[^<]++|<(?!/\1))*+|<[^>]*+>?)*([^<]*+)",
+    rb"\s*+(?:<(?:!--.*?(?:-->|\Z)|(script|style|svg|template)\b(?:[^<]++|<(?!/\1))*+|[^>]*+>?)\s*+)*([^<]*+)",
     re.DOTALL | re.IGNORECASE,
 )
 _ANY_ELEMENT = ", ".join(each.element for each in signs.MARKUP if each.element)
+_ANY_WORDS = re.compile("|".join(each.words for each in signs.MARKUP if each.words))
+_TITLE = re.compile(signs.TITLE)
 _PASSWORD = 'input[type="password" i]'
 
 
@@ -62,7 +66,7 @@ def after_redirect(asked: str, landed: str, body: bytes) -> FetchError | None:
 
     An address alone is not enough, since a manual may have a page named `login`. Nor is a sign-in box alone.
     """
-    if _place(asked) == _place(landed) or _destination(asked):
+    if asked == landed or _place(asked) == _place(landed) or _destination(asked):
         return None
     destination = _destination(landed)
     leads_back = _leads_back(asked, landed)
@@ -109,8 +113,10 @@ def _is_markup(body: bytes) -> bool:
 def _is_short(html: bytes) -> bool:
     """Stops early on an ordinary page, which so is never parsed here."""
     length = 0
-    for match in _NEXT_TEXT.finditer(html):
-        length += len(b" ".join(match[2].split()))
+    texts = filter(None, map(itemgetter(2), _NEXT_TEXT.finditer(html)))
+    while some := list(islice(texts, 16)):
+        # The spaces that join the texts do not count.
+        length += len(b" ".join(b" ".join(some).split())) - (len(some) - 1)
         if length > _MOST_TEXT:
             return False
     return True
@@ -127,18 +133,19 @@ def _parse(html: bytes) -> LexborHTMLParser | None:
 def _firewall(tree: LexborHTMLParser) -> str | None:
     if tree.css_first(_ANY_ELEMENT):
         return next(each.firewall for each in signs.MARKUP if each.element and tree.css_first(each.element))
-    # Embedded JSON is the page's content, which may quote anything.
-    scripts = " ".join(node.text() for node in tree.css('script:not([type*="json"])')).lower()
-    sources = [node.attrs.get("src") or "" for node in tree.css("script[src]")]
-    has_widget = tree.css_first(signs.WIDGET) is not None
+    scripts, sources = _scripts(tree)
     title = _title(tree)
+    is_titled = _TITLE.fullmatch(title) is not None
+    has_widget = is_titled and tree.css_first(signs.WIDGET) is not None
     text = _text(tree)
+    words = f"{title} | {text}"
+    has_words = _ANY_WORDS.match(words) is not None
     for each in signs.MARKUP:
-        if each.script and re.search(each.script, scripts):
+        if scripts and each.script and re.search(each.script, scripts):
             return each.firewall
-        if each.words and re.match(each.words, f"{title} | {text}"):
+        if has_words and each.words and re.match(each.words, words):
             return each.firewall
-    if re.fullmatch(signs.TITLE, title) and (has_widget or re.search(signs.DEMAND, text)):
+    if is_titled and (has_widget or re.search(signs.DEMAND, text)):
         return "a firewall"
     # A shell has an element to fill, or a script of its own.
     if (
@@ -150,6 +157,15 @@ def _firewall(tree: LexborHTMLParser) -> str | None:
             if all(part in source for source in sources):
                 return firewall
     return None
+
+
+def _scripts(tree: LexborHTMLParser) -> tuple[str, list[str]]:
+    """The inline scripts in lower case, and the addresses of the others."""
+    if not tree.css_first("script"):
+        return "", []
+    # Embedded JSON is the page's content, which may quote anything.
+    inline = " ".join(node.text() for node in tree.css('script:not([type*="json"])')).lower()
+    return inline, [node.attrs.get("src") or "" for node in tree.css("script[src]")]
 
 
 def _title(tree: LexborHTMLParser) -> str:

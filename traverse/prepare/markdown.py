@@ -33,7 +33,7 @@ _NOT_A_PLACE = re.compile(r"#|data:|blob:|about:|javascript:|vbscript:", re.IGNO
 _UNSEEN_INPUTS = frozenset({"hidden", "password", "file", "image", "range", "color"})
 
 
-class Converter(MarkdownConverter):
+class _Marks(MarkdownConverter):
     # markdownify's type stubs leave out its converters.
     convert_a: Callable[..., str]
     convert_blockquote: Callable[..., str]
@@ -43,10 +43,14 @@ class Converter(MarkdownConverter):
     convert_pre: Callable[..., str]
     convert_q: Callable[..., str]
 
+
+_MARKS = _Marks(heading_style=ATX, autolinks=False)
+
+
+class Converter:
     def __init__(
         self, *, markup: bool, links: bool, base: str | None, ignore_params: Sequence[str] = (), traced: bool = False
     ) -> None:
-        super().__init__(heading_style=ATX, autolinks=False)
         self._markup = markup
         self._links = markup and links
         self._base = base
@@ -65,7 +69,7 @@ class Converter(MarkdownConverter):
             "img": self._image,
             "input": self._input,
             "option": self._option,
-            "q": partial(self._inline, self.convert_q),
+            "q": partial(self._inline, _MARKS.convert_q),
             "ruby": self._ruby,
             **dict.fromkeys(("rt", "rtc"), self._reading),
             "table": self._table,
@@ -158,7 +162,7 @@ class Converter(MarkdownConverter):
 
         def mark() -> None:
             nonlocal first_piece
-            self._mark(self.convert_del, node, first_piece)
+            self._mark(_MARKS.convert_del, node, first_piece)
             first_piece = 0
 
         def finish() -> None:
@@ -173,7 +177,7 @@ class Converter(MarkdownConverter):
         if self._links and (href := self._url(node.attributes.get("href"))):
             if href.startswith(("mailto:", "tel:")) or "aria-label" in node.attrs:
                 return self._labelled_link(node, href)
-            return self._inline(self.convert_a, {"href": href, "node": node})
+            return self._inline(_MARKS.convert_a, {"href": href, "node": node})
         following = node.next
         return partial(pieces.append, " ") if following is not None and following.tag == "a" else _nothing
 
@@ -183,7 +187,7 @@ class Converter(MarkdownConverter):
         pieces = self._walk.pieces
         first_line = len(lines)
         first_piece = len(pieces)
-        mark = self._inline(self.convert_a, {"href": href, "node": node})
+        mark = self._inline(_MARKS.convert_a, {"href": href, "node": node})
 
         def finish() -> None:
             if len(lines) == first_line and not tidy("".join(pieces[first_piece:])):
@@ -209,7 +213,7 @@ class Converter(MarkdownConverter):
         described = (node, alt, "" if self._traced and states_a_value(alt) else "alt")
         if source:
             image = SimpleNamespace(attrs={"alt": alt, "src": source})
-            self._write(self.convert_img(image, "", _NO_PARENTS), (None, "![", ""), described, (node, source, "src"))
+            self._write(_MARKS.convert_img(image, "", _NO_PARENTS), (None, "![", ""), described, (node, source, "src"))
         elif alt:
             self._write(f" {alt} ", described)
 
@@ -260,7 +264,7 @@ class Converter(MarkdownConverter):
                     parts.append((part, text, ""))
         code = tidy_code("".join(pieces))
         if code.strip():
-            code = self.convert_pre(node, code, _NO_PARENTS) if self._markup else code.rstrip()
+            code = _MARKS.convert_pre(node, code, _NO_PARENTS) if self._markup else code.rstrip()
             code = code.strip("\n")
             if self._traced:
                 code = written(code, *parts, parts[0])
@@ -278,7 +282,7 @@ class Converter(MarkdownConverter):
         def finish() -> None:
             # An unclosed heading swallows the blocks after it, which must keep their shape.
             if 0 < len(lines) - first_line <= 4 and all(line.kind is not Kind.ROW for line in lines[first_line:]):
-                text = self.convert_hN(level, node, run_together(lines[first_line:]), _NO_PARENTS).strip()
+                text = _MARKS.convert_hN(level, node, run_together(lines[first_line:]), _NO_PARENTS).strip()
                 if self._traced:
                     text = joined(text, [line.text for line in lines[first_line:]])
                 self._merge(first_line, first_block, text, Kind.HEADING, BLANK_LINE)
@@ -292,7 +296,7 @@ class Converter(MarkdownConverter):
         def finish() -> None:
             for line in lines[first:]:
                 if line.kind is Kind.TEXT and not line.text.startswith("> "):
-                    text = self.convert_blockquote(node, line.text, _NO_PARENTS).strip()
+                    text = _MARKS.convert_blockquote(node, line.text, _NO_PARENTS).strip()
                     line.text = joined(text, [">", line.text]) if self._traced else text
 
         return finish

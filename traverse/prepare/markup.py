@@ -41,7 +41,9 @@ def check_markup(html: bytes) -> None:
     if count <= 2_000 and len(html) <= 50_000:  # Too small to keep the parser busy for long.
         return
     source = html.lower().decode("latin-1")
-    few = count <= limits.MAX_DEPTH
+    # Even if no element were ever closed, so few could not nest too deeply.
+    starts = count - html.count(b"</")
+    few = starts <= limits.MAX_DEPTH and count * starts <= limits.MAX_SEARCHES
     tags = set(_TAG.findall(source)) if few else {match.groups("") for match in _TAG.finditer(source)}
     _check_names({tag[2] for tag in tags}, {tag[3] for tag in tags})
     if not few or count * sum(tag[2] in _FORMATTING for tag in tags) > limits.MAX_COPIES:

@@ -1,11 +1,13 @@
 """An HTML page to prepared text: parse once, read the scripts and the head, prune, convert."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
-from itertools import accumulate
+from itertools import accumulate, chain
+from operator import attrgetter
 
 from ada_url import URL, join_url
 from selectolax.lexbor import LexborHTMLParser
@@ -94,7 +96,8 @@ class Page:
         traces = parts_of(walk.lines) if mapped else []
         lines = [*self._head, *walk.lines, *self._tail]
         for line in lines:
-            line.text = self._redact(line.text)
+            if "/" in line.text:
+                line.text = self._redact(line.text)
         if lines:
             lines[0].gap = ""
         text = "".join([line.gap + line.text for line in lines])
@@ -109,31 +112,30 @@ class Page:
             text += "".join(line.gap + line.text for line in facts)
         length = utf16.length(text)
         check_text_length(length)
-        places = _places(lines)
-        cards = _cards(walk, places[len(self._head) :])
+        starts, ends = _places(lines, len if length == len(text) else utf16.length)
+        cards = _cards(walk, starts[len(self._head) :], ends[len(self._head) :])
         mode: PreparationMode = "markdown" if markup else "text"
-        prepared = Prepared(text, mode, html_version(), [], [], notices, embedded_state=self.state, cards=cards)
-        lines_of_text = [] if fits(length, options) else text_lines(text)
-        chunks, capped = cap(line_chunks(prepared, lines_of_text, options), options)
-        placed = list(zip(lines, places, strict=True))
+        placed = list(zip(lines, starts, strict=True))
         landmarks = Landmarks(
-            title=places[0] if self._has_title else None,
-            headings=[(place.start, size_of_level(line.level)) for line, place in placed if line.level],
-            rows=[place.start for line, place in placed if line.kind is Kind.ROW],
+            title=Span(starts[0], ends[0]) if self._has_title else None,
+            headings=[(start, size_of_level(line.level)) for line, start in placed if line.level],
+            rows=[start for line, start in placed if line.kind is Kind.ROW],
         )
-        whole_words = options.chunking == "lines"
-        prepared = replace(
-            prepared,
-            chunks=chunks,
-            capped=capped,
+        prepared = Prepared(
+            text,
+            mode,
+            html_version(),
+            chunks=[Span(0, length)] if length else [],
+            notices=notices,
+            embedded_state=self.state,
             language=self._language,
-            whole_words=whole_words,
+            cards=cards,
+            landmarks=landmarks,
+            whole_words=options.chunking == "lines",
             matched_keep=self._matched_keep,
             elements=self._map(text, lines, traces, markup) if mapped else None,
         )
-        if len(chunks) > 1:
-            return replace(prepared, outline=outline_from(prepared, lines_of_text, landmarks))
-        return replace(prepared, landmarks=landmarks)
+        return prepared if fits(length, options) else _in_chunks(prepared, landmarks, options)
 
     def _redact(self, text: str) -> str:
         return text_without_credentials(text_without_sessions(text, self._ignore_params))
@@ -169,16 +171,25 @@ class Page:
         return Converter(markup=False, links=False, base=None, traced=traced).walk(self._body), False
 
 
-def _places(lines: list[Line]) -> list[Span]:
-    lengths = [utf16.length(line.text) for line in lines]
-    ends = accumulate(len(line.gap) + length for line, length in zip(lines, lengths, strict=True))
-    return [Span(end - length, end) for end, length in zip(ends, lengths, strict=True)]
+def _in_chunks(whole: Prepared, landmarks: Landmarks, options: PrepareOptions) -> Prepared:
+    lines = text_lines(whole.text)
+    chunks, capped = cap(line_chunks(whole, lines, options), options)
+    if len(chunks) <= 1:
+        return replace(whole, chunks=chunks, capped=capped)
+    return replace(whole, chunks=chunks, capped=capped, landmarks=None, outline=outline_from(whole, lines, landmarks))
 
 
-def _cards(walk: Walk, places: list[Span]) -> list[Span]:
+def _places(lines: list[Line], length_of: Callable[[str], int]) -> tuple[list[int], list[int]]:
+    """Where each line starts, and where each ends."""
+    edges = list(accumulate(map(length_of, chain.from_iterable(map(attrgetter("gap", "text"), lines)))))
+    return edges[::2], edges[1::2]
+
+
+def _cards(walk: Walk, starts: list[int], ends: list[int]) -> list[Span]:
     """The cards of several lines, and the blocks of code."""
-    cards = {Span(places[first].start, places[last - 1].end) for first, last in walk.cards() if last - first > 1}
-    return sorted(cards | {places[index] for index, line in enumerate(walk.lines) if line.kind is Kind.CODE})
+    ranges = [(first, last) for first, last in walk.cards() if last - first > 1]
+    ranges += [(index, index + 1) for index, line in enumerate(walk.lines) if line.kind is Kind.CODE]
+    return sorted({Span(starts[first], ends[last - 1]) for first, last in ranges})
 
 
 def _sessions(tree: LexborHTMLParser, base: str | None) -> list[str]:

@@ -7,10 +7,10 @@ from datetime import date, timedelta
 from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal
 from functools import cached_property
 from itertools import islice
+from typing import TYPE_CHECKING
 
-from traverse.grounding.check_dates import Dates
-from traverse.grounding.excerpt import excerpt_at
-from traverse.grounding.notation import Notation
+if TYPE_CHECKING:
+    from traverse.grounding.notation import Notation
 
 _WORD = re.compile(r"[^\W_]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
@@ -89,6 +89,10 @@ class Stated:
         return any(map(self._has_day, days))
 
     def _has_day(self, day: date) -> bool:
+        # Imported here because the tables of dates are slow to load, and most pages state none.
+        from traverse.grounding.check_dates import Dates
+        from traverse.grounding.excerpt import excerpt_at
+
         for number in islice(re.finditer(rf"(?<![0-9])0?{day.day}(?![0-9])", self._text), _MOST_DATES):
             around = excerpt_at(self._text, number.start(), number.end())
             for shown in Dates(around, self._notation).found:
@@ -122,7 +126,9 @@ class Stated:
         return "".join(_WORD.findall(self._folded))
 
     @cached_property
-    def _notation(self) -> Notation:
+    def _notation(self) -> "Notation":
+        from traverse.grounding.notation import Notation
+
         return Notation(self._text, self._language)
 
     @cached_property

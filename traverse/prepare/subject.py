@@ -42,12 +42,15 @@ class Subjects:
     def __init__(self, tree: LexborHTMLParser, json_ld: list[Any]) -> None:
         self._sources = [list(islice(_top_things(json_ld), _MOST_THINGS)), list(_top_things(_microdata(tree)))]
         self._by_id = {each["@id"]: each for each in self._sources[0] if isinstance(each.get("@id"), str) and each}
-        self._title = _words(title_of(tree))
-        self._headings = [_words(heading.text(separator=" ")) for heading in tree.css("h1")[:3]]
+        self._title: set[str] = set()
+        self._headings: list[set[str]] = []
+        if any(self._sources):
+            self._title = _words(title_of(tree))
+            self._headings = [_words(heading.text(separator=" ")) for heading in tree.css("h1")[:3]]
 
     def main(self, addresses: list[str]) -> list[Thing]:
         """The descriptions of the main subject of the page at these addresses. None, if it has many, like a listing."""
-        found = [thing for things in self._sources for thing in self._best(things, addresses)]
+        found = [thing for things in self._sources if things for thing in self._best(things, addresses)]
         if found:
             return found
         # A plain page has an author and dates of its own.

@@ -85,6 +85,8 @@ class Table:
         """The text of each column. A cell that spans rows is repeated, so that each row can be quoted whole."""
         if not cells:
             return []
+        if not (self._spanning or self.traced or any(cell.colspan or cell.rowspan for cell in cells)):
+            return [self._text(cell) for cell in cells] if is_data else []
         above = {column: span for column, span in self._spanning.items() if span[1] >= self._row}
         self._spanning = dict(above)
         texts: list[str] = []

@@ -1,8 +1,8 @@
 """One pass over a parsed page that turns its text into lines. A loop, not recursion, so depth costs nothing."""
 
 import re
-from collections import Counter
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Container
 
 from selectolax.lexbor import LexborNode
 
@@ -152,17 +152,28 @@ class Walk:
 
     def cards(self) -> list[tuple[int, int]]:
         """The line ranges of table rows, and of elements with two or more siblings of the same tag and classes."""
-        families: dict[int, Counter[tuple[str | None, frozenset[str]]]] = {}
+        families: dict[int, Container[int]] = {}
         ranges = []
         for node, first, last in self.blocks:
             parent = node.parent
             if parent is None:
                 continue
             if parent.mem_id not in families:
-                families[parent.mem_id] = Counter(map(tag_and_classes, parent.iter()))
-            if node.tag == "tr" or families[parent.mem_id][tag_and_classes(node)] >= 3:
+                families[parent.mem_id] = _repeated_children(parent)
+            if node.mem_id in families[parent.mem_id] or node.tag == "tr":
                 ranges.append((first, min(last, len(self.lines))))
         return ranges
+
+
+def _repeated_children(parent: LexborNode) -> Container[int]:
+    """The ids of the children that have two or more siblings of the same tag and classes."""
+    children = list(parent.iter())
+    if len(children) < 3:
+        return ()
+    alike = defaultdict(list)
+    for child in children:
+        alike[tag_and_classes(child)].append(child.mem_id)
+    return {child for family in alike.values() if len(family) >= 3 for child in family}
 
 
 def _starts_word(text: LexborNode, pieces: list[str], right: str) -> bool:

@@ -1,13 +1,13 @@
 import hashlib
 
 import pytest
+from markdownify import MarkdownConverter
 
 from tests.traverse.prepare.test_cases import CASES, prepared_text
 from traverse.base.notices import Code
 from traverse.base.prepared import PreparationFailed, PrepareOptions
 from traverse.errors import InvalidJob
 from traverse.prepare.content import check_options, prepare
-from traverse.prepare.markdown import Converter
 
 URL = "https://shop.example/hats/list.html"
 MENU = '<nav><a href="/">Home</a> <a href="/hats" id="hats">Hats</a></nav>'
@@ -140,7 +140,7 @@ def test_flat_text_has_no_markup():
 
 
 def test_a_failed_conversion_falls_back_to_flat_text(monkeypatch):
-    monkeypatch.setattr(Converter, "convert_hN", None)
+    monkeypatch.setattr(MarkdownConverter, "convert_hN", None)
     prepared = prepare("<h1>Cap</h1>", "html")
 
     assert prepared.mode == "text"
