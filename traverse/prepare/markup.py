@@ -10,11 +10,14 @@ from collections import Counter, defaultdict
 from traverse.prepare import limits
 from traverse.prepare.limits import check_page
 
+_RAW_TEXT = "|".join(rf"{name}[\s>][^<]*+(?:<(?!/{name})[^<]*+)*+" for name in ("script", "style", "textarea"))
+# Its one group is the tag without its brackets. With more groups, the search takes nearly twice as long.
 _TAG = re.compile(
-    r"<(?:!--.*?(?:-->|\Z)|(script|style|textarea)[\s>](?:[^<]++|<(?!/\1))*+"
-    r"""|(/?)([a-z][^\s/>]*+)((?:[^>=]++|="[^"]*+"|=\s*+(?:"[^"]*+"|'[^']*+')?)*+))""",
+    rf"<(?:!--.*?(?:-->|\Z)|{_RAW_TEXT}"
+    r"""|(/?+[a-z][^\s/>]*+[^>=]*+(?:="[^"]*+"[^>=]*+)*+(?:=\s*+(?:"[^"]*+"|'[^']*+'|)[^>=]*+)*+))""",
     re.DOTALL | re.ASCII,
 )
+_NAME = re.compile(r"(/?)([^\s/>]*+)", re.ASCII)
 _ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|\S*+))?""", re.ASCII)
 _VOID = frozenset(
     {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr"}
@@ -44,10 +47,11 @@ def check_markup(html: bytes) -> None:
     # Even if no element were ever closed, so few could not nest too deeply.
     starts = count - html.count(b"</")
     few = starts <= limits.MAX_DEPTH and count * starts <= limits.MAX_SEARCHES
-    tags = set(_TAG.findall(source)) if few else {match.groups("") for match in _TAG.finditer(source)}
-    _check_names({tag[2] for tag in tags}, {tag[3] for tag in tags})
-    if not few or count * sum(tag[2] in _FORMATTING for tag in tags) > limits.MAX_COPIES:
-        _check_nesting(source)
+    distinct = set(_TAG.findall(source)) if few else {match[1] or "" for match in _TAG.finditer(source)}
+    tags = {tag: _NAME.split(tag, 1)[1:] for tag in distinct}
+    _check_names({name for _, name, _ in tags.values()}, {attributes for _, _, attributes in tags.values()})
+    if not few or count * sum(name in _FORMATTING for _, name, _ in tags.values()) > limits.MAX_COPIES:
+        _check_nesting(source, tags)
 
 
 def _check_names(names: set[str], attribute_lists: set[str]) -> None:
@@ -61,11 +65,12 @@ def _check_names(names: set[str], attribute_lists: set[str]) -> None:
     check_page(len(names), limits.MAX_NAMES, "distinct tag and attribute names")
 
 
-def _check_nesting(source: str) -> None:
+def _check_nesting(source: str, tags: dict[str, list[str]]) -> None:
+    """`tags` has the closing slash, the name and the attributes of each tag."""
     stack = _OpenElements()
     searches = 0
     for match in _TAG.finditer(source):
-        _, closing, name, attributes = match.groups()
+        closing, name, attributes = tags[match[1] or ""]
         depth = len(stack.names)
         if depth > limits.MAX_DEPTH:
             break

@@ -51,10 +51,9 @@ def language_of(tree: LexborHTMLParser) -> str | None:
     return next(filter(None, map(language_tag, declared)), None)
 
 
-def head_lines(tree: LexborHTMLParser) -> list[Line]:
+def head_lines(tree: LexborHTMLParser, title: str) -> list[Line]:
     """The title, then each descriptive meta tag that says something new."""
-    text = title_of(tree)
-    texts = {text: text} if text else {}
+    texts = {title: title} if title else {}
     for meta in tree.tags("meta"):
         attributes = meta.attributes
         name = (attributes.get("property") or attributes.get("name") or "").strip().lower()

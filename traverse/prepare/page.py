@@ -58,8 +58,9 @@ class Page:
         self._options = options
         tree = self._tree = parse(html)
         self.state, self._notices = embedded_state(tree)
-        self._base = _base(tree, url)
-        self._ignore_params = [*options.ignore_params, *_sessions(tree, self._base)]
+        may_have_session = any(possible_sessions(link.attrs.get("href") or "") for link in tree.css('a[href*="="]'))
+        self._base = _base(tree, url) if options.links or may_have_session else None
+        self._ignore_params = [*options.ignore_params, *(_sessions(tree, self._base) if may_have_session else ())]
         # A frameset has no body.
         self._body = tree.body or tree.create_node("body")
         self._language = language_of(tree)
@@ -67,8 +68,9 @@ class Page:
         self._matched_keep = pruner.matched_keep
         pruner.remove_dropped()
         # Meta tags and microdata may sit in hidden elements, so they are read before those go.
-        self._head = head_lines(tree)
-        self._has_title = bool(title_of(tree))
+        title = title_of(tree)
+        self._head = head_lines(tree, title)
+        self._has_title = bool(title)
         json_ld = self.state["jsonLd"] if self.state else []
         self._tail = structured_lines(tree, json_ld) if options.structured_data else []
         # With all of the structured data in the text, only the address can add to it.
@@ -193,8 +195,6 @@ def _cards(walk: Walk, starts: list[int], ends: list[int]) -> list[Span]:
 
 
 def _sessions(tree: LexborHTMLParser, base: str | None) -> list[str]:
-    if not any(possible_sessions(anchor.attrs.get("href") or "") for anchor in tree.css('a[href*="="]')):
-        return []
     targets = set()
     for anchor in tree.css("a[href]"):
         href = (anchor.attrs.get("href") or "").partition("#")[0]

@@ -67,9 +67,11 @@ class Stated:
             return False
         if not letters:
             return True
-        before = "(?<![0-9])" if letters[0].isdigit() else "(?<![a-z])"
+        before = "(?<![0-9].)" if letters[0].isdigit() else "(?<![a-z].)"
         after = "(?![0-9])" if letters[-1].isdigit() else "(?![a-z])"
-        return bool(re.search(before + r"[\W_]{0,3}".join(letters) + after, self._folded))
+        # A search is many times faster for a pattern that starts with a character, so the look behind comes second.
+        spaced = r"[\W_]{0,3}".join([letters[0] + before, *letters[1:]])
+        return bool(re.search(spaced + after, self._folded))
 
     def _has_number(self, number: Decimal) -> bool:
         """A rating of 4.4667 is shown as 4.5 or 4.47."""

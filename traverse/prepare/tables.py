@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from traverse.prepare.lines import BORDER, Kind, Line, run_together
 from traverse.prepare.tracing import as_mark, joined, without_edge_bars
@@ -13,7 +12,8 @@ _MAX_REPEATED_LENGTH = 1_000
 _SPAN = re.compile(r"\s*\+?([0-9]{1,9})")
 
 
-class Cell(NamedTuple):
+@dataclass(slots=True)
+class Cell:
     lines: list[Line]
     header: bool
     colspan: str | None

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Container
+from collections.abc import Callable
 
 from selectolax.lexbor import LexborNode
 
@@ -98,18 +98,19 @@ class Walk:
                 node, tag, gap, finish, first = stack.pop()
                 if gap:
                     end_line(gap)
-                elif tag in _SPACED and pieces:
+                elif pieces and tag in _SPACED:
                     pieces.append(" ")
                 else:
                     boundary = boundary & ~RAISED | (CLOSED if tag in _STRESS else CLOSED | DISTINCT)
                 if finish:
                     formatted_depth -= 1
                     finish()
-                if tag in _LEVELS and len(lines) > first:
-                    lines[first].level = _LEVELS[tag]
-                last = len(lines) + bool(pieces)
-                if last - first > 1:
-                    self.blocks.append((node, first, last))
+                if len(lines) > first:
+                    if tag in _LEVELS:
+                        lines[first].level = _LEVELS[tag]
+                    last = len(lines) + bool(pieces)
+                    if last - first > 1:
+                        self.blocks.append((node, first, last))
             elif (text := node.text_content) is not None:
                 own = text
                 if pieces and text:
@@ -152,28 +153,39 @@ class Walk:
 
     def cards(self) -> list[tuple[int, int]]:
         """The line ranges of table rows, and of elements with two or more siblings of the same tag and classes."""
-        families: dict[int, Container[int]] = {}
+        families: dict[int, dict[str | None, list[LexborNode]]] = {}
+        repeated: set[int] = set()
         ranges = []
         for node, first, last in self.blocks:
             parent = node.parent
             if parent is None:
                 continue
-            if parent.mem_id not in families:
-                families[parent.mem_id] = _repeated_children(parent)
-            if node.mem_id in families[parent.mem_id] or node.tag == "tr":
+            tag = node.tag
+            if tag != "tr":
+                if parent.mem_id not in families:
+                    families[parent.mem_id] = _children_by_tag(parent)
+                # Classes are slow to read, so they are compared only among these, and once.
+                siblings = families[parent.mem_id].pop(tag, [])
+                if len(siblings) >= 3:
+                    repeated.update(_repeated(siblings))
+            if tag == "tr" or node.mem_id in repeated:
                 ranges.append((first, min(last, len(self.lines))))
         return ranges
 
 
-def _repeated_children(parent: LexborNode) -> Container[int]:
-    """The ids of the children that have two or more siblings of the same tag and classes."""
-    children = list(parent.iter())
-    if len(children) < 3:
-        return ()
+def _children_by_tag(parent: LexborNode) -> dict[str | None, list[LexborNode]]:
+    children = defaultdict(list)
+    for child in parent.iter():
+        children[child.tag].append(child)
+    return children
+
+
+def _repeated(siblings: list[LexborNode]) -> list[int]:
+    """The ids of those that share their tag and classes with two or more others."""
     alike = defaultdict(list)
-    for child in children:
-        alike[tag_and_classes(child)].append(child.mem_id)
-    return {child for family in alike.values() if len(family) >= 3 for child in family}
+    for node in siblings:
+        alike[tag_and_classes(node)].append(node.mem_id)
+    return [each for family in alike.values() if len(family) >= 3 for each in family]
 
 
 def _starts_word(text: LexborNode, pieces: list[str], right: str) -> bool:
