@@ -66,7 +66,8 @@ class Landmarks(NamedTuple):
     rows: list[int]
 
 
-@dataclass(frozen=True, slots=True)
+# This and `Prepared` pass between processes for every page. With slots, pickling them takes several times as long.
+@dataclass(frozen=True)
 class PrepareOptions:
     prep: Literal["markdown", "text"] = "markdown"
     links: bool = True
@@ -91,7 +92,7 @@ class PrepareOptions:
 DEFAULT_OPTIONS = PrepareOptions()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Prepared:
     text: str
     mode: PreparationMode

@@ -16,7 +16,7 @@ from traverse.fetch.snapshot import Snapshot, SnapshotInfo
 MAX_SITEMAPS = 50_000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class CrawlPolicy:
     """The settings of a crawl from one seed, and the decisions that depend on them."""
 

@@ -18,6 +18,7 @@ from traverse.fetch import (
     replay_source,
 )
 from traverse.fetch.wall_signs import is_personal
+from traverse.fetch.walls import in_body
 
 PROSE = "<p>The lamp is made of brass, and gives a warm light.</p>" * 80
 SHELL = page("Shop", '<div id="root"></div><script src="/app.js"></script>')
@@ -185,3 +186,10 @@ def test_a_visitors_own_page_is_known_by_its_address(path):
 @pytest.mark.parametrize("path", ["/", "/accounting", "/p/ink-cartridge", "/borders", "/remember"])
 def test_other_addresses_are_not_personal(path):
     assert not is_personal(f"https://account.example{path}")
+
+
+@pytest.mark.parametrize(("last", "is_wall"), [("", True), ("x", False)])
+def test_only_the_text_counts_towards_the_most_that_a_wall_says(last, is_wall):
+    body = '<div id="px-captcha"></div>' + "<p>\n ab \n cd </p>\n" * 500 + last
+
+    assert (in_body(200, body.encode()) is not None) == is_wall

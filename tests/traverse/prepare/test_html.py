@@ -288,3 +288,11 @@ def test_the_version_changes_with_the_output():
     assert revision == "traverse-html-6"
     assert digest == "12f7eb5afefbbed5"
     assert [library.partition("@")[0] for library in libraries] == ["selectolax", "markdownify", "ada-url"]
+
+
+def test_a_session_id_is_left_out_of_the_text_without_links_too():
+    html = "".join(f"<a href='/{name}?sid=0a1b2c3d4e5f6a7b8c'>{name}</a> " for name in "ab")
+    html += "<p>See https://shop.example/c?sid=0a1b2c3d4e5f6a7b8c"
+    prepared = prepare(html, "html", PrepareOptions(links=False), url="https://shop.example/")
+
+    assert prepared.text.endswith("See https://shop.example/c")
