@@ -7,8 +7,11 @@ from pathlib import PurePath
 from traverse.base.content_types import CONTENT_TYPES, ContentType
 
 _BY_ENDING = {ending: name for name, row in CONTENT_TYPES.items() for ending in row.endings.split()}
-_MAGIC = {name: re.compile(row.magic, re.DOTALL) for name, row in CONTENT_TYPES.items() if row.magic}
-_IMAGES = [name for name in _MAGIC if CONTENT_TYPES[name].mode == "image-ocr"]
+_IMAGES = {
+    name: re.compile(row.magic, re.DOTALL)
+    for name, row in CONTENT_TYPES.items()
+    if row.mode == "image-ocr" and row.magic
+}
 _UNLABELLED = re.compile(r"|.*/(?:octet-stream|(?:x-|force-)?download|unknown)")
 # A download script may print blank lines or a byte order mark first. A text that speaks of `%PDF-1.4` goes on in words.
 _PDF_START = re.compile(rb"(?:\s|\xef\xbb\xbf){0,300}+%PDF-\d\.\d[ \t]*+[\r\n%]")
@@ -67,14 +70,14 @@ def content_type_of_body(stated: ContentType, body: bytes) -> ContentType:
         return _OFFICE_FOLDERS[folders[-1]] if folders else stated
     if stated not in ("html", "text"):
         return stated
-    for name in _IMAGES:
-        if _MAGIC[name].match(body):
+    for name, magic in _IMAGES.items():
+        if magic.match(body):
             return name
     return stated
 
 
 def _is_office(start: bytes) -> bool:
-    return _MAGIC["docx"].match(start) is not None
+    return re.match(CONTENT_TYPES["docx"].magic or b"", start, re.DOTALL) is not None
 
 
 def conversion_hint(*names: str) -> str:
@@ -111,7 +114,7 @@ def is_unlabelled(header: str) -> bool:
 def content_type_of_unlabelled(header: str, url: str, start: bytes) -> ContentType | None:
     """What the first bytes or the URL reveal. Without any header, whatever is not binary is text."""
     by_ending = content_type_of_file(url.partition("?")[0])
-    by_magic = [name for name, magic in _MAGIC.items() if magic.match(start)]
+    by_magic = [name for name, row in CONTENT_TYPES.items() if row.magic and re.match(row.magic, start, re.DOTALL)]
     if len(by_magic) == 1:
         return by_magic[0]
     # An encrypted Office file is no ZIP file, and preparation says what is wrong with it.
