@@ -15,7 +15,6 @@ SHARED = (BODIES, SNAPSHOTS, TEXTS, ARTIFACTS, ANSWERS)
 SERIES = _V1 + "series/"
 RUNS = _V1 + "runs/"
 RUN_DATA = _V1 + "run-data/"
-SERIES = _V1 + "series/"
 TEMPLATES = _V1 + "templates/"
 SCHEDULES = _V1 + "schedules/"
 # Empty blobs, each written and deleted again by a worker that starts.
@@ -43,7 +42,7 @@ def text(digest: str) -> str:
 
 
 def artifact(ref: str) -> str:
-    """A prepared artifact, which leads from its reference to its text's digest."""
+    """A copy of an envelope's prepared artifact. Only 0.1.0 wrote them, and `gc` keeps them as long as their runs."""
     return _spread(ARTIFACTS, ref.rpartition(":")[2])
 
 
@@ -112,5 +111,5 @@ def manifest(run_id: str, listing: str, part: int) -> str:
 
 
 def envelopes(run_id: str, pack: str) -> str:
-    """Envelopes that were assembled together, one a line."""
+    """Envelopes that were assembled together, one a line, and then a line with the answers of each."""
     return f"{run_data(run_id)}envelopes/{pack}.jsonl"

@@ -11,8 +11,8 @@ from tasks.stages.runner import Work, each, run_leased
 WORK: dict[Stage, Work] = {
     Stage.FETCH: each(fetch.fetch),
     Stage.RENDER: each(fetch.render),
-    Stage.CRAWL: each(crawl.crawl),
-    Stage.PREPARE: each(prepare.prepare),
+    Stage.CRAWL: crawl.crawl,
+    Stage.PREPARE: prepare.prepare,
     Stage.CALL: each(call.call),
     Stage.ASSEMBLE: assemble.assemble,
 }

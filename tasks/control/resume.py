@@ -153,4 +153,5 @@ def _page_of(row: Row, grown_seeds: set[int | None]) -> Page:
         snapshot=row.snapshot,
         render=row.render,
         earlier=row,
+        variant=row.variant,
     )

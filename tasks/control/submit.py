@@ -14,7 +14,7 @@ from tasks.model import tables
 from tasks.model.job import Job
 from tasks.model.live import SMALL_RUN_PAGES, RunState, Stage
 from tasks.model.stored import Listing, Page, Run, Totals, remark
-from tasks.state import damage, gc_lock, refusals
+from tasks.state import damage, gc_lock, refusals, sole_run
 from tasks.state.heartbeats import Fleet
 from tasks.state.runs import Stores
 from traverse.engine.cost_guard import Limits
@@ -118,6 +118,7 @@ def start_changes(stores: Stores, run: Run, job: Job, replacing: str | None = No
     """
     run.totals = Totals(run.listing.pages)
     run.previous = max((run_id for run_id in stores.archive.series(run.series) if run_id < run.id), default=None)
+    run.follows_directly = sole_run.is_latest(stores.ledger, run.previous)
     gc_lock.note(stores.ledger, keys.run(run.id))
     stores.archive.put_run(run)
     stores.archive.blobs.put(keys.series(run.series) + run.id, b"")
@@ -127,6 +128,7 @@ def start_changes(stores: Stores, run: Run, job: Job, replacing: str | None = No
         put(tables.RUNS, run.id, tables.encode(RunState(run, next_page=run.listing.pages))),
         put(tables.HALTS, run.id, None),
         gc_lock.start_pinning(run.id),
+        *sole_run.on_start(stores.ledger, stores.archive.blobs, run),
         rank(tables.WAKE, run.id, 0),
         *_priority_if_small(run, job, stores.ledger.now()),
     ]

@@ -13,7 +13,7 @@ from tasks.model.live import RunState
 from tasks.model.stored import Spend
 from tasks.runtime.context import Runtime
 from tasks.runtime.webhook_outbox import OUTBOX, Delivery
-from tasks.state import counters, damage, refusals, run_records
+from tasks.state import counters, damage, refusals, run_records, sole_run
 from tasks.state.archive import Archive, Damaged
 from tasks.state.manifest import PART_ROWS, is_behind, part_key, unflushed
 
@@ -40,6 +40,7 @@ def _close(ledger: Ledger, state: RunState, fence: str, also: Sequence[Change] =
     run = state.run
     names = tables.RunTables(state.run.id)
     gone = [put(tables.HALTS, run.id, None), rank(tables.WAKE, run.id, None), rank(tables.SMALL_RUNS, run.id, None)]
+    gone += sole_run.on_end(ledger, run.id)
     gone.append(put(tables.RUNS, run.id, tables.encode(state) if run.unsaved else None))
     gone += [change for change in names.dropped() if not (run.unsaved and change == drop(names.rows))]
     finished = ledger.commit([expect(tables.RUNS, run.id, fence), *gone, *counters.add_in(ledger, state), *also])

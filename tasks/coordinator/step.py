@@ -32,6 +32,7 @@ from tasks.model.live import FETCHING, Halt, RunState, Stage, Unit
 from tasks.model.reports import Broke, Halted
 from tasks.model.stored_job import NotUnderstood
 from tasks.runtime import wakeups
+from tasks.runtime.body_memory import size_of
 from tasks.runtime.bucket_access import Cancelled, working_on
 from tasks.runtime.context import Message, Runtime
 from tasks.state import runs
@@ -39,6 +40,8 @@ from tasks.state.archive import Damaged
 from tasks.state.heartbeats import Heartbeat
 from tasks.state.manifest import is_behind
 from traverse.fetch import urls
+from traverse.fetch.bodies import SMALL_BYTES
+from traverse.fetch.snapshot import SnapshotInfo
 
 log = structlog.get_logger()
 
@@ -241,7 +244,7 @@ def _fill_window(runtime: Runtime, transaction: Transaction) -> None:
 def _messages(units: list[tuple[str, Unit]]) -> Iterator[Message]:
     together: dict[Stage, list[str]] = defaultdict(list)
     for unit_id, unit in units:
-        is_heavy = unit.stage is Stage.PREPARE and (unit.page.snapshot is None or unit.page.snapshot.is_binary)
+        is_heavy = unit.stage is Stage.PREPARE and not _is_light(unit.page.snapshot)
         if unit.stage in _QUICK and not unit.tries and not is_heavy:
             together[unit.stage].append(unit_id)
         else:
@@ -249,6 +252,11 @@ def _messages(units: list[tuple[str, Unit]]) -> Iterator[Message]:
     for stage, ids in together.items():
         for first in range(0, len(ids), _UNITS_PER_MESSAGE):
             yield stage, ids[first : first + _UNITS_PER_MESSAGE]
+
+
+def _is_light(snapshot: SnapshotInfo | None) -> bool:
+    """Pages that are prepared together are in memory together."""
+    return snapshot is not None and not snapshot.is_binary and size_of(snapshot, FOREVER) <= SMALL_BYTES
 
 
 def _is_over(state: RunState) -> bool:

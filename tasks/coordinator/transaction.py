@@ -129,6 +129,8 @@ class Transaction:
         unit_id = str(self.state.work.next_unit)
         self.state.work.next_unit += 1
         unit.at = max(at, self.now)
+        if self.run.previous and unit.stage in (Stage.FETCH, Stage.PREPARE):
+            unit.rows_before = self.state.rows
         self.state.work.by_stage[unit.stage] = self.state.work.by_stage.get(unit.stage, 0) + 1
         self.writes.append(put(self.names.units, unit_id, tables.encode(unit)))
         if at > self.now:
@@ -183,6 +185,7 @@ class Transaction:
         row.snapshot = page.snapshot
         row.render = page.render
         row.content_key = page.content_key
+        row.variant = page.variant
         if page.place is not None:
             self.settled_places[urls.host(page.url), page.place] = Place()
         counters.count(self.state, f"pages {status} {row.reason or ''}")

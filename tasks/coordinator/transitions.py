@@ -81,10 +81,13 @@ def apply(transaction: Transaction, unit: Unit, report: AnyReport) -> None:
             _end_unfetched(transaction, host_outages.on_answered(transaction, page))
             _note_rendering(transaction, page, report)
             fetched = replace(page, snapshot=report.snapshot, progress=None, plain=None, render=report.render)
+            fetched.variant = report.variant
             _on_fetched(transaction, fetched, report)
         case Postponed():
             host_queues.release(transaction, page, report.pace)
-            host_queues.enqueue(transaction, [replace(page, progress=report.progress, plain=report.plain)], first=True)
+            postponed = replace(page, progress=report.progress, plain=report.plain)
+            postponed.needs_body |= report.needs_body
+            host_queues.enqueue(transaction, [postponed], first=True)
             window.leave(transaction)
         case Crawled():
             frontier.take_turn(transaction, page, report)

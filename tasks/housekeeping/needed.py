@@ -153,6 +153,8 @@ class Needed:
             if number % PART_ROWS == 0:
                 self._renew()
             self.add(gc_lock.needs(row))
+            if row.prepared:
+                self.add([keys.artifact(row.prepared.artifact_ref)])
 
     def _renew(self) -> None:
         if self._sweep:

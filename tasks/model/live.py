@@ -9,7 +9,7 @@ from enum import IntEnum, StrEnum
 from msgspec import field
 
 from tasks.model.reports import AnyReport, Crawled, Dropped, PrepareReport
-from tasks.model.stored import Page, Record, Run, RunStop, Spend
+from tasks.model.stored import Kept, Page, Record, Run, RunStop, Spend
 from tasks.model.templates import Candidate, Group
 from traverse.base.prepared import Prepared
 from traverse.engine.asks import Ask
@@ -57,6 +57,8 @@ class Unit(Claimable):
     handed_back: int = 0
     # Of a crawl unit: the origin that links must stay in. Of a fetch in a crawl: the one that gets `fetch.cookies`.
     origin: str = ""
+    # Of a fetch or prepare unit in a rerun: how many pages had ended before it. See `tasks.state.previous_run`.
+    rows_before: int = 0
     # Of a call unit: its chunks, and the part of the budget set aside for it.
     chunks: list[int] = []
     reserved: Spend = Spend()
@@ -84,6 +86,8 @@ class PreparedPage(Record):
     follow_ups: list[Ask] = []
     follow_up_answers: list[str] = []
     candidate: Candidate | None = None
+    # What the series' previous run kept of the page.
+    previous: Kept | None = None
 
     @property
     def answer_keys(self) -> list[str]:

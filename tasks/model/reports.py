@@ -30,6 +30,7 @@ class FetchReport(Report, tag="Fetched"):
     is_sitemap: bool = False
     # The details of what the run should remark on, by the name of the note.
     notes: dict[str, str] = {}
+    variant: str = ""
 
 
 class Postponed(Report, tag="Postponed"):
@@ -38,6 +39,7 @@ class Postponed(Report, tag="Postponed"):
     progress: Progress | None
     pace: Pace
     plain: Plain | None = None
+    needs_body: bool = False
 
 
 SNAPSHOT_ARCHIVED = "snapshot-archived"

@@ -148,6 +148,16 @@ class Extracted(Stored):
     title: str = ""
     # Its values as a JSON list, so that a search need not read the envelope. Empty if they are long, and in older rows.
     short_values: str = ""
+    # The line of the pack that has a copy of its answers, or 0.
+    answers_line: int = 0
+
+
+class Kept(Stored):
+    """The part of an `Extracted` that a rerun of the page can use."""
+
+    pack: str
+    text_digest: str
+    answers_line: int = 0
 
 
 class Row(Stored):
@@ -174,6 +184,8 @@ class Row(Stored):
     template_saved: Spend = Spend()
     # Equal for pages with the same text and canonical URL. Older rows have none.
     content_key: str = ""
+    # As in `Latest`. Older rows have none.
+    variant: str = ""
 
     @property
     def final_url(self) -> str:
@@ -242,15 +254,18 @@ class Page(Record):
     render: RenderEscalation | None = None
     # How the page ended before the run was resumed.
     earlier: Row | None = None
+    # Its place in its host's line, from when it starts until it is prepared. See `tasks.coordinator.duplicates`.
+    place: int | None = None
+    content_key: str = ""
+    # Of its snapshot, as in `Latest`.
+    variant: str = ""
+    # The site said "not modified", but the store has lost the bytes.
+    needs_body: bool = False
 
     @property
     def is_fetched_as_sitemap(self) -> bool:
         """Whether it is a sitemap, or a seed with the name of one."""
         return self.is_sitemap or (self.n == self.seed and is_named_as_sitemap(self.url))
-
-    # Its place in its host's line, from when it starts until it is prepared. See `tasks.coordinator.duplicates`.
-    place: int | None = None
-    content_key: str = ""
 
 
 def credential_row(page: Page) -> Row:
@@ -377,6 +392,8 @@ class Run(Stored):
     refresh: bool = False
     # The run before it in its series.
     previous: str | None = None
+    # No other run was at work since that one began.
+    follows_directly: bool = False
     scheduled_for: int | None = None
     # Sources that were listed more than once, and are read once.
     repeated_sources: int = 0

@@ -17,7 +17,8 @@ For the whole fleet:
     timers, outbox     tables  a schedule's name -> Timer; a finished run -> Delivery. Each has an index, "<table>-due"
     flags              table   "timers" -> set once all schedules have timers; "tally" -> see `tasks.state.counters`;
                                "woken", "trial" -> see `tasks.runtime.wakeups`;
-                               "sweep" -> see `tasks.state.gc_lock`
+                               "sweep" -> see `tasks.state.gc_lock`;
+                               "sole-run" -> see `tasks.state.sole_run`
     writers, sweepers  indexes who is about to start a run, and which `gc` is deleting, by when their lease ends
     spared, condemned  tables  blob key -> pinned while `gc` runs; until when `gc` may delete it. See `gc_lock`
     noted              index   key of a run or schedule that was written while `gc` runs

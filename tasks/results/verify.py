@@ -103,7 +103,7 @@ def _row_faults(archive: Archive, get_pack: Callable[[str], bytes | None], run: 
     blobs = archive.blobs
     if row.snapshot and row.snapshot.source_id != page_id(run.name, row.url):
         yield "manifest", keys.run_data(run.id), "the row's URL is not the one that its snapshot was taken for"
-    elif row.snapshot:
+    elif row.snapshot and not (run.follows_directly and row.snapshot.not_modified):
         fault = _record_fault(archive, row.url, row.snapshot)
         if fault:
             yield "snapshot", keys.latest_snapshot(row.url), fault
@@ -169,10 +169,6 @@ def _record_fault(archive: Archive, url: str, ours: SnapshotInfo) -> str | None:
 
 
 def _text_faults(blobs: Blobs, extracted: Extracted, result: dict[str, Any]) -> _Faults:
-    key = keys.artifact(extracted.artifact_ref)
-    stored = blobs.get(key)
-    if stored != msgspec.json.encode(result["preparedArtifact"], order="sorted"):
-        yield "artifact", key, "it is missing" if stored is None else "it differs from the envelope's"
     key = keys.text(extracted.text_digest)
     data = blobs.get(key)
     fault = _hash_fault(data, extracted.text_digest)

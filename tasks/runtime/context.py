@@ -24,6 +24,7 @@ from tasks.model.stored_job import NotUnderstood
 from tasks.state.archive import Archive, Damaged
 from tasks.state.gc_lock import PinningBlobs
 from tasks.state.heartbeats import Fleet, Worker
+from tasks.state.previous_run import PreviousRun, RowCache
 from traverse.base import canonical_json, utf16
 from traverse.base.prepared import Prepared
 from traverse.engine.asks import Ask, all_asks
@@ -85,6 +86,7 @@ class Runtime:
     waker: Callable[[str], None] | None = None
     # By key, the answers that were paid for in an outage and are not stored yet, each with its run's id.
     unstored: dict[str, tuple[Outcome, str]] = field(default_factory=dict)
+    previous_rows: RowCache = field(default_factory=RowCache)
 
     def __post_init__(self) -> None:
         self.context = lru_cache(maxsize=256)(self._load)
@@ -159,6 +161,11 @@ class Context:
     def archive(self) -> Archive:
         """The archive over `blobs`. A stage must use no other."""
         return self.runtime.archive.for_run(self.run.id, self.blobs)
+
+    @cached_property
+    def previous(self) -> PreviousRun:
+        """What the run before this one, in its series, has stored."""
+        return PreviousRun(self.archive, self.run, self.runtime.previous_rows)
 
     def pin(self, wanted: Sequence[str]) -> Archive:
         """Pins several blobs in one commit. Returns `archive_holding` them."""

@@ -3,6 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
+import msgspec
 import structlog
 
 from storage import keys
@@ -18,6 +19,8 @@ from tasks.runtime.context import Context, Done, Filed
 from tasks.stages.findings import findings
 from tasks.stages.remedies import detail_of
 from tasks.stages.runner import logged
+from tasks.stages.stored_answers import StoredAnswers
+from tasks.state.previous_run import Copies
 from traverse import envelope
 from traverse.engine import assembly, follow_ups
 from traverse.engine.asks import Ask, all_asks
@@ -42,7 +45,7 @@ class _Envelopes(NamedTuple):
     """What one message's pages have yet to store."""
 
     lines: list[str]
-    artifacts: list[dict[str, Any]]
+    answers: list[str]
 
 
 def assemble(context: Context, units: dict[str, Unit]) -> list[Done]:
@@ -51,22 +54,28 @@ def assemble(context: Context, units: dict[str, Unit]) -> list[Done]:
     A page whose answers were cut or misquoted gets no envelope yet. It reports `FollowUps`, and comes here again.
     """
     values = context.ledger.read(context.names.page_calls, [str(unit.page.n) for unit in units.values()])
+    pages = [msgspec.json.decode(value or "", type=PageCalls) for value in values]
+    wanted = [key for page_calls in pages for key in _part_keys(page_calls)]
+    parts = dict(zip(wanted, context.ledger.read(context.names.parts, wanted), strict=True))
     envelopes = _Envelopes([], [])
     results: list[Done] = []
-    for (unit_id, unit), value in zip(units.items(), values, strict=True):
-        page_calls = tables.decode(value, PageCalls)
-        assert page_calls
+    for (unit_id, unit), page_calls in zip(units.items(), pages, strict=True):
         with logged(context, unit_id, unit), BODIES.room() as reserve:
-            results.append(_Page(context, page_calls, reserve).conclude(envelopes))
+            results.append(_Page(context, page_calls, parts, reserve).conclude(envelopes))
     if envelopes.lines:
-        archive = context.pin([keys.artifact(artifact["ref"]) for artifact in envelopes.artifacts])
-        for artifact in envelopes.artifacts:
-            archive.put_artifact(artifact)
-        pack = archive.put_envelopes(context.run.id, envelopes.lines)
+        pack = context.archive.put_envelopes(context.run.id, envelopes.lines + envelopes.answers)
         for done in results:
             if isinstance(done.report, Assembled):
-                done.report.extracted.pack = pack
+                extracted = done.report.extracted
+                extracted.pack = pack
+                extracted.answers_line = len(envelopes.lines) + extracted.line
     return results
+
+
+def _part_keys(page_calls: PageCalls) -> list[str]:
+    """The keys of a page's record and of its outcomes, in the run's `parts` table."""
+    n = page_calls.page.n
+    return [str(n), *(tables.outcome_key(n, chunk) for chunk in range(len(page_calls.states)))]
 
 
 def _division(record: PreparedPage, page_calls: PageCalls) -> Division | None:
@@ -80,10 +89,8 @@ def _division(record: PreparedPage, page_calls: PageCalls) -> Division | None:
 class _Page:
     """A page whose calls have all ended."""
 
-    def __init__(self, context: Context, page_calls: PageCalls, reserve: Reserve) -> None:
-        n = page_calls.page.n
-        wanted = [str(n), *(tables.outcome_key(n, chunk) for chunk in range(len(page_calls.states)))]
-        stored_page, *stored_outcomes = context.ledger.read(context.names.parts, wanted)
+    def __init__(self, context: Context, page_calls: PageCalls, parts: dict[str, str | None], reserve: Reserve) -> None:
+        stored_page, *stored_outcomes = (parts[key] for key in _part_keys(page_calls))
         prepared_page = tables.decode(stored_page, PreparedPage)
         assert prepared_page
         self.context = context
@@ -95,6 +102,11 @@ class _Page:
         self.asks = all_asks(self.builder, self.prepared, prepared_page.follow_ups)
         kept: list[dict[str, Any]] = [json.loads(value) if value else {} for value in stored_outcomes]
         self.outcomes = [Outcome.from_json(each) if each else None for each in kept]
+        self.whole_answers = {
+            number: msgspec.Raw(stored or "")
+            for number, (stored, outcome) in enumerate(zip(stored_outcomes, self.outcomes, strict=True))
+            if outcome and outcome.is_whole
+        }
         self.filed = {number: Filed(*each["filed"]) for number, each in enumerate(kept) if "filed" in each}
         for number, filed in self.filed.items():
             prepared_page.set_answer_key(number, filed.key)
@@ -129,11 +141,17 @@ class _Page:
             assert outcome
             context.archive.put_answer(self.record.answer_key(number), outcome, context.run.id)
         self._store_division()
-        envelopes.artifacts.append(result.envelope["result"]["preparedArtifact"])
+        envelopes.answers.append(self._copies().line())
         report = self._report(result, parts, len(envelopes.lines))
         log.info("page.extracted", status=report.status, proposals=report.extracted.proposals)
         envelopes.lines.append(envelope.dumps(result.envelope))
         return Done(report)
+
+    def _copies(self) -> Copies:
+        copies = Copies({self.record.answer_key(number): answer for number, answer in self.whole_answers.items()})
+        if self.division and self.record.candidate:
+            copies.divisions[self.record.candidate.key] = self.division
+        return copies
 
     def _store_division(self) -> None:
         context = self.context
@@ -158,11 +176,12 @@ class _Page:
         answers = [context.request_key(request, endpoints) for request in requests]
         record.follow_up_answers += answers
         # The call stage counts on these pins.
-        archive = context.pin([keys.answer(key) for key in answers])
+        stored_answers = StoredAnswers(context, answers)
+        copies = context.previous.answers(record.previous)
         for number, ask, request, key in zip(numbers, more, requests, answers, strict=True):
             # The same question again is asked because its stored answer will not do.
             is_repeat = ask.parent is not None and ask.span == self.asks[ask.parent].span and not ask.misquoted
-            stored = None if is_repeat else context.stored_answer(key, archive)
+            stored = None if is_repeat else stored_answers.find(key, copies)
             if stored:
                 writes.append(context.keep_outcome(self.calls.page.n, number, stored, reused=True))
                 report.saved += job.spend(1, stored.tokens - stored.output_tokens, stored.output_tokens)

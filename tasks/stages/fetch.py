@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 
 import structlog
 from msgspec import structs
@@ -32,6 +33,7 @@ _SLOW_MS = 1000
 _HALT_LAG_MS = 200
 
 _Success = outcomes.Fetched | NotModified
+_Pairs = tuple[tuple[str, str], ...]
 
 
 def fetch(context: Context, unit: Unit) -> Done:
@@ -86,10 +88,10 @@ def _fetch(context: Context, unit: Unit, reserve: Reserve) -> Done:
     if is_object(page.url):
         return Done(fetch_object.fetch_object(context, page.url, reserve))
     config = _config(context, page, unit.origin)
-    # In the first run of a series there is seldom anything to revalidate, and every lookup costs a request.
-    latest = context.archive.latest(page.url) if context.run.previous else None
+    variant = _variant(config)
+    latest = _stored_before(context, unit)
     previous = None
-    if latest and latest.variant == _variant(config) and not config.needs_browser:
+    if latest and latest.variant == variant and not config.needs_browser:
         previous = Validators(latest.snapshot.url, latest.snapshot.etag, latest.snapshot.last_modified)
 
     any_media = page.is_fetched_as_sitemap
@@ -110,15 +112,15 @@ def _fetch(context: Context, unit: Unit, reserve: Reserve) -> Done:
             stored = context.archive.snapshot(latest.snapshot).info
         except Damaged:
             context.archive.forget_latest(page.url)
-            return Done(Postponed(None, pace))
+            return Done(Postponed(None, pace, needs_body=True))
         if stored.size != latest.snapshot.size:
             context.archive.put_latest(page.url, structs.replace(latest, snapshot=stored))
         snapshot = replace(stored, source_id=config.source_id, from_cache=True, not_modified=True)
-        return Done(FetchReport(snapshot, _sitemaps(page, got), pace, audit))
+        return Done(FetchReport(snapshot, _sitemaps(page, got), pace, audit, variant=variant))
     archive = context.pin([keys.body(got.snapshot.body_hash), keys.latest_snapshot(page.url)])
     archive.put_snapshot(got.snapshot)
     if not _is_for_browser(context, page, config, got):
-        return Done(_save_latest(archive, page, replace(got, render_escalation=audit), pace, _variant(config)))
+        return Done(_save_latest(archive, page, replace(got, render_escalation=audit), pace, variant))
     if context.runtime.worker.fleet(context.ledger.now()).capacity(Stage.RENDER):
         return Done(Postponed(None, pace, Plain(got.snapshot.info, _sitemaps(page, got))))
     unrendered = fetcher.render(config, None, got)
@@ -127,6 +129,18 @@ def _fetch(context: Context, unit: Unit, reserve: Reserve) -> Done:
         return Done(Dropped(Status.FAILED, "needs-rendering", detail, retry=True, pace=pace))
     assert isinstance(unrendered, outcomes.Fetched), "a worker that serves no render stage has no renderer"
     return Done(_save_latest(archive, page, unrendered, pace))
+
+
+def _stored_before(context: Context, unit: Unit) -> Latest | None:
+    """The snapshot that the site may be asked to confirm."""
+    # In the first run of a series there is seldom any, and every lookup costs a request.
+    if unit.page.needs_body or not context.run.previous:
+        return None
+    # Another job may have stored a newer state of the page, which must give way if the page has changed back.
+    row = context.previous.row(unit.page.url, unit.rows_before) if context.run.follows_directly else None
+    if row and row.snapshot and row.variant:
+        return Latest(row.snapshot, row.variant)
+    return context.archive.latest(unit.page.url)
 
 
 def render(context: Context, unit: Unit) -> Done:
@@ -163,7 +177,12 @@ def _config(context: Context, page: Page, cookie_origin: str = "") -> SourceConf
 
 
 def _variant(config: SourceConfig) -> str:
-    return canonical_json.digest([config.user_agent, dict(config.headers), dict(config.cookies), config.policy])[-16:]
+    return _digest_of(config.user_agent, tuple(config.headers.items()), tuple(config.cookies.items()), config.policy)
+
+
+@lru_cache
+def _digest_of(user_agent: str, headers: _Pairs, cookies: _Pairs, policy: str) -> str:
+    return canonical_json.digest([user_agent, dict(headers), dict(cookies), policy])[-16:]
 
 
 def _replay(context: Context, url: str) -> FetchReport | Dropped:
@@ -238,4 +257,4 @@ def _save_latest(archive: Archive, page: Page, got: outcomes.Fetched, pace: Pace
     """Without a `variant` the snapshot is never revalidated: a shell can stay the same while its page changes."""
     latest = Latest(got.snapshot.info, variant, _sitemaps(page, got), page.is_sitemap)
     archive.put_latest(page.url, latest)
-    return FetchReport(latest.snapshot, latest.sitemaps, pace, got.render_escalation, notes=got.notes)
+    return FetchReport(latest.snapshot, latest.sitemaps, pace, got.render_escalation, notes=got.notes, variant=variant)

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import compress
+from typing import NamedTuple
 
 from storage import keys
 from storage.ledger import put
@@ -17,6 +19,8 @@ from tasks.runtime.context import Context, Done
 from tasks.runtime.process_pool import ChildFailed
 from tasks.runtime.selecting import prepare_and_select
 from tasks.stages.learn import learn_group
+from tasks.stages.runner import alone, each
+from tasks.stages.stored_answers import StoredAnswers
 from tasks.state import templates
 from tasks.state.archive import Archived, Damaged, text_digest
 from traverse import envelope
@@ -30,20 +34,38 @@ from traverse.providers.protocol import Request
 from traverse.providers.registry import likely_tokens, token_bounds
 
 
-def prepare(context: Context, unit: Unit) -> Done:
-    """Prepares a unit's snapshot and stores the text, or for a unit with a group reviews it.
+class _Parsed(NamedTuple):
+    """A page of which nothing is stored yet."""
 
-    Reports `Dropped` for a snapshot that is damaged or cannot be prepared. Raises `ChildFailed` if the parser crashes,
-    so that the unit is tried again.
+    record: PreparedPage
+    text: str
+    requests: list[Request]
+    # Without its estimates, which depend on the stored answers.
+    report: PrepareReport
+
+
+def prepare(context: Context, units: dict[str, Unit]) -> list[Done]:
+    """Prepares each unit's snapshot and stores the text, or for a unit with a group reviews it.
+
+    Reports `Dropped` for a snapshot that is damaged or cannot be prepared, and `Broke` if the parser crashes, so that
+    the unit is tried again.
     """
-    if unit.group:
-        return learn_group(context, unit)
-    assert unit.page.snapshot
-    with BODIES.room(size_to_prepare(unit.page.snapshot, context.job.fetch.max_bytes)):
-        return _prepare_page(context, unit)
+    if any(unit.group for unit in units.values()):
+        return each(learn_group)(context, units)
+    snapshots = (unit.page.snapshot for unit in units.values() if unit.page.snapshot)
+    with BODIES.room(sum(size_to_prepare(snapshot, context.job.fetch.max_bytes) for snapshot in snapshots)):
+        pages = [alone(context, unit_id, unit, partial(_parse_page, context, unit)) for unit_id, unit in units.items()]
+        records = [page.record for page in pages if isinstance(page, _Parsed)]
+        # The later stages count on these pins.
+        answer_keys = [key for record in records for key in record.answer_keys]
+        answers = StoredAnswers(context, answer_keys, also_pin=[keys.text(record.digest) for record in records])
+        return [
+            page if isinstance(page, Done) else alone(context, unit_id, unit, partial(_store, answers, unit, page))
+            for (unit_id, unit), page in zip(units.items(), pages, strict=True)
+        ]
 
 
-def _prepare_page(context: Context, unit: Unit) -> Done:
+def _parse_page(context: Context, unit: Unit) -> _Parsed | Done:
     page = unit.page
     job = context.job
     assert page.snapshot
@@ -70,35 +92,52 @@ def _prepare_page(context: Context, unit: Unit) -> Done:
     candidate = None
     if shape and _is_all_sent(context, prepared):
         candidate = Candidate(context.division_key(digest, endpoints), read=read)
-    prepared_page = PreparedPage(replace(prepared, text=""), digest, page.snapshot, answers, candidate=candidate)
-    # The later stages count on these pins.
-    archive = context.pin([keys.text(digest), *map(keys.answer, prepared_page.answer_keys)])
-    archive.put_text(prepared.text)
-    writes = []
-    estimates: list[Spend | None] = []
-    saved = Spend()
-    for request, key in zip(requests, answers, strict=True):
-        stored = context.stored_answer(key, archive)
-        if stored:
-            writes.append(context.keep_outcome(page.n, request.chunk_index, stored, reused=True))
-            saved += job.spend(1, stored.tokens - stored.output_tokens, stored.output_tokens)
-        estimates.append(None if stored else job.spend(1, *token_bounds(job.provider, request)))
-    if candidate and any(estimates):
-        candidate.reused = archive.division(candidate.key, context.run.id if context.run.refresh else None)
-        candidate.likely = _likely_spend(context, compress(requests, estimates))
-        if candidate.reused:
-            estimates = [None] * len(estimates)
-    if not (candidate and any(estimates)):
-        shape = None
-    writes.append(put(context.names.parts, str(page.n), tables.encode(prepared_page)))
+    record = PreparedPage(replace(prepared, text=""), digest, page.snapshot, answers, candidate=candidate)
+    row = context.previous.row(page.url, unit.rows_before)
+    record.previous = row.extracted if row else None
     unmatched = [selector for selector in job.extract.keep if selector not in prepared.matched_keep]
-    report = PrepareReport(estimates, saved, shape, unmatched)
-    if job.provider.type != RULES:
-        report.keys = {chunk: tables.sent_key(answers[chunk]) for chunk, cost in enumerate(estimates) if cost}
+    report = PrepareReport([], Spend(), shape, unmatched)
     if content:
         report.content_key = content.key
         report.has_canonical = content.is_declared
-    return Done(report, writes)
+    return _Parsed(record, prepared.text, requests, report)
+
+
+def _store(answers: StoredAnswers, unit: Unit, parsed: _Parsed) -> Done:
+    """Stores a page's text, and finds for each chunk an answer or a price."""
+    context = answers.context
+    job = context.job
+    record, text, requests, report = parsed
+    if record.previous and record.previous.text_digest == record.digest:
+        answers.archive.keep_text(text, record.digest)
+    else:
+        answers.archive.put_text(text)
+    copies = context.previous.answers(record.previous)
+    candidate = record.candidate
+    if candidate:
+        candidate.reused = copies.divisions.get(candidate.key)
+    writes = []
+    for request, key in zip(requests, record.answers, strict=True):
+        if candidate and candidate.reused:
+            break
+        stored = answers.find(key, copies)
+        if stored:
+            writes.append(context.keep_outcome(unit.page.n, request.chunk_index, stored, reused=True))
+            report.saved += job.spend(1, stored.tokens - stored.output_tokens, stored.output_tokens)
+        report.estimates.append(None if stored else job.spend(1, *token_bounds(job.provider, request)))
+    if candidate and candidate.reused:
+        candidate.likely = _likely_spend(context, requests)
+    elif candidate and any(report.estimates):
+        candidate.reused = answers.find_division(candidate.key)
+        candidate.likely = _likely_spend(context, compress(requests, report.estimates))
+    if candidate and candidate.reused:
+        report.estimates = [None] * len(requests)
+    if not (candidate and any(report.estimates)):
+        report.shape = None
+    if job.provider.type != RULES:
+        priced = (chunk for chunk, cost in enumerate(report.estimates) if cost)
+        report.keys = {chunk: tables.sent_key(record.answers[chunk]) for chunk in priced}
+    return Done(report, [*writes, put(context.names.parts, str(unit.page.n), tables.encode(record))])
 
 
 def _parse(context: Context, n: int, snapshot: Snapshot) -> template_work.Parsed:

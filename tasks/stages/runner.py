@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
+from typing import TypeVar
 
 import msgspec
 import structlog
@@ -22,6 +24,8 @@ from tasks.state.archive import Damaged
 from traverse.errors import TraverseError
 
 log = structlog.get_logger()
+
+T = TypeVar("T")
 
 # A message may carry several units of a quick stage. They are claimed together and reported together.
 Work = Callable[[Context, dict[str, Unit]], list[Done]]
@@ -116,23 +120,23 @@ def report(runtime: Runtime, run_id: str, units: dict[str, Unit], results: list[
 
 
 def each(stage: Callable[[Context, Unit], Done]) -> Work:
-    """Work that does its units one by one, so that one that raises spoils no other."""
+    """Work that does its units one by one."""
 
     def work(context: Context, units: dict[str, Unit]) -> list[Done]:
-        results = []
-        for unit_id, unit in units.items():
-            with logged(context, unit_id, unit):
-                try:
-                    done = stage(context, unit)
-                except StoreUnavailable:
-                    raise
-                except Exception as error:
-                    done = _failed(context.run.id, error)
-                log.debug("unit.done", report=type(done.report).__name__)
-                results.append(done)
-        return results
+        return [alone(context, unit_id, unit, partial(stage, context, unit)) for unit_id, unit in units.items()]
 
     return work
+
+
+def alone(context: Context, unit_id: str, unit: Unit, action: Callable[[], T]) -> T | Done:
+    """Does something for one unit. An error becomes its report, and spoils no other unit of the message."""
+    with logged(context, unit_id, unit):
+        try:
+            return action()
+        except StoreUnavailable:
+            raise
+        except Exception as error:
+            return _failed(context.run.id, error)
 
 
 def logged(context: Context, unit_id: str, unit: Unit) -> AbstractContextManager[None]:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -102,6 +102,13 @@ class Archive:
             # Only a shortcut: without it the page is fetched whole, and the record written anew.
             return None
 
+    def keep_text(self, text: str, digest: str) -> None:
+        """As `put_text`, for text that is likely stored already. A read costs a fraction of a write."""
+        try:
+            self._get_hashed(keys.text(digest), digest)
+        except Damaged:
+            self.put_text(text)
+
     def put_text(self, text: str) -> str:
         """Stores prepared text, and returns its digest."""
         digest = text_digest(text)
@@ -111,15 +118,6 @@ class Archive:
     def text(self, digest: str) -> str:
         """The prepared text with this digest. Raises `Damaged` if it is missing or changed."""
         return self._get_hashed(keys.text(digest), digest).decode()
-
-    def put_artifact(self, artifact: dict[str, Any]) -> None:
-        """Stores an envelope's prepared artifact under its `ref`."""
-        self.blobs.put(keys.artifact(artifact["ref"]), msgspec.json.encode(artifact, order="sorted"))
-
-    def artifact(self, ref: str) -> dict[str, Any] | None:
-        """The prepared artifact with this `ref`, or None."""
-        with damage.decoding(keys.artifact(ref)):
-            return tables.decode(damage.get(self.blobs, keys.artifact(ref)), dict[str, Any])
 
     def put_answer(self, request_key: str, outcome: Outcome, run_id: str) -> None:
         """Stores the answer to a request, with the run that paid for it."""
@@ -161,8 +159,12 @@ class Archive:
         return pack
 
     def envelopes(self, run_id: str, pack: str) -> list[str]:
-        """The lines of a pack, one envelope each. Raises `Damaged` if the pack is missing or changed."""
+        """The lines of a pack, which begin with its envelopes. Raises `Damaged` if the pack is missing or changed."""
         return self._checked(keys.envelopes(run_id, pack), pack).decode().split("\n")
+
+    def pack_line(self, run_id: str, pack: str, line: int) -> bytes:
+        """One line of a pack that other pages will soon read too. Raises as `envelopes` does."""
+        return self._get_hashed(keys.envelopes(run_id, pack), pack).split(b"\n")[line]
 
     def put_run(self, run: Run) -> None:
         """Stores a run's record as it starts or ends."""

@@ -52,7 +52,6 @@ def needs(row: Row) -> Iterator[str]:
     yield from map(keys.body, row.body_hashes)
     if row.prepared:
         yield keys.text(row.prepared.text_digest)
-        yield keys.artifact(row.prepared.artifact_ref)
         yield from map(keys.answer, row.prepared.answers)
 
 

@@ -57,12 +57,12 @@ KINDS = {
     "schedule's sources": "v1/run-data/schedule.*/sources/",
     "template": "v1/templates/",
 }
-# The released store has no versions of a record, and the other has learned no template.
+# The released store has no versions of a record. The other has no copies of artifacts, and has learned no template.
 CASES = [
     (store, kind)
-    for store, lacking in (("today", "template"), ("released", "record version"))
+    for store, lacking in (("today", ["artifact", "template"]), ("released", ["record version"]))
     for kind in KINDS
-    if kind != lacking
+    if kind not in lacking
 ]
 
 
@@ -104,7 +104,8 @@ class Store:
         return {item.key for item in FolderBlobs(self.folder / "store").list("v1/")}
 
     def readers(self):
-        ref = json.loads(self.blobs[self.last("artifact")])["ref"]
+        envelope = json.loads(self.blobs[self.last("envelopes")].partition(b"\n")[0])
+        ref = envelope["result"]["preparedArtifact"]["ref"]
         return [
             *(f"export shop --format {form}" for form in FORMATS),
             f"export {self.ids[-1]}",

@@ -34,6 +34,7 @@ def test_a_crawl_gives_values_whose_locators_slice_the_stored_text(either):
     assert values(results) == skus(5)
     text = either.command("text", results[1]["preparedArtifact"]["ref"]).stdout
     assert "😀" in text
+    assert either.command("text", results[1]["preparedArtifact"]["digest"]).stdout == text
     assert sliced(text, results[1]["proposals"][0]) == "SKU: A-0"
 
 

@@ -66,11 +66,10 @@ def test_verify_names_the_link_that_any_changed_byte_breaks(embedded):
     folders = {
         keys.BODIES: "snapshot",
         keys.TEXTS: "prepared-text",
-        keys.ARTIFACTS: "artifact",
         f"{keys.run_data(run.id)}envelopes/": "envelope",
     }
     links = {item.key: link for folder, link in folders.items() for item in blobs.list(folder)}
-    assert len(links) == 6, "the failed preparation has a snapshot and an envelope"
+    assert len(links) == 5, "the failed preparation has a snapshot and an envelope"
     assert "all sound" in embedded.command("verify", "job").stderr
 
     for key, link in links.items():

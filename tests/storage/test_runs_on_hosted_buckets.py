@@ -73,7 +73,7 @@ def test_archived_answers_snapshots_and_text_are_made_again(fleet, bucket, site)
     # A new worker has nothing in memory.
     worker.terminate()
     worker.wait()
-    bucket.rules = [archived(bucket, "/answers/", "/bodies/", "/text/", "/artifacts/", f"/{first['id']}/envelopes/")]
+    bucket.rules = [archived(bucket, "/answers/", "/bodies/", "/text/", f"/{first['id']}/envelopes/")]
     fleet.workers()
 
     second = fleet.run(**job(site, "/etag"))

@@ -62,20 +62,16 @@ def export(
 @click.command()
 @click.argument("ref")
 def text(ref: str) -> None:
-    """Print the prepared text of a preparedArtifact.ref, exactly as stored."""
-    from tasks.state.archive import Damaged
-    from traverse.envelope.artifact import HEX64, REF_PREFIX, find_fault, ref_of
+    """Print the prepared text of a preparedArtifact.ref or .digest, exactly as stored."""
+    from tasks.results.prepared_text import digest_of
+    from traverse.envelope.artifact import HEX64, REF_PREFIX
     from worker.cli.session import Session
 
-    if not re.fullmatch(REF_PREFIX + HEX64, ref):
-        raise InvalidJob(f"that is not a preparedArtifact.ref: one begins with {REF_PREFIX}")
-    archive = Session().stores.archive
-    artifact = archive.artifact(ref)
-    if artifact is None:
-        raise InvalidJob("no text is stored under that reference: check TRAVERSE_HOME or TRAVERSE_STORE_URL")
-    if find_fault(artifact) or ref_of(artifact) != ref:
-        raise Damaged("the stored artifact no longer matches its reference: restore it, or run the job again")
-    emit([archive.text(artifact["digest"])])
+    if not re.fullmatch(f"({REF_PREFIX})?{HEX64}", ref):
+        raise InvalidJob(f"that is not a preparedArtifact.ref, which begins with {REF_PREFIX}, nor its digest")
+    stores = Session().stores
+    digest = digest_of(stores, ref) if ref.startswith(REF_PREFIX) else ref
+    emit([stores.archive.text(digest)])
 
 
 @click.command()

@@ -180,7 +180,7 @@ def test_a_worker_does_not_trust_what_another_run_left_in_its_cache(world):
         archive.for_run("b", world.blobs).text(digest)
 
 
-def test_a_page_pins_what_it_stores_in_three_commits(world):
+def test_a_page_pins_what_it_stores_in_two_commits(world):
     run_id = start(world)
     pins = tables.RunTables(run_id).pins
     commit = world.ledger.commit
@@ -195,7 +195,7 @@ def test_a_page_pins_what_it_stores_in_three_commits(world):
 
     # A worker that did not fetch the page pins its body again.
     made = [batch for batch in batches if batch not in ([], ["bodies"])]
-    assert made == [["bodies", "snapshots"], ["text", "answers"], ["artifacts"]]
+    assert made == [["bodies", "snapshots"], ["answers", "text"]]
 
 
 @pytest.mark.parametrize("others", [[], [keys.body("cd" * 32)]])

@@ -152,9 +152,9 @@ def _hand_nothing_back(monkeypatch):
     monkeypatch.setattr(BucketAccess, "_give_up_if_due", lambda self, error, failing_since: None)
 
 
-def _overlook_artifacts(monkeypatch):
+def _overlook_texts(monkeypatch):
     real = gc_lock.needs
-    monkeypatch.setattr(gc_lock, "needs", lambda row: (key for key in real(row) if keys.ARTIFACTS not in key))
+    monkeypatch.setattr(gc_lock, "needs", lambda row: (key for key in real(row) if keys.TEXTS not in key))
 
 
 def _complaints(seeds):
@@ -172,7 +172,7 @@ def _complaints(seeds):
         (_pin_nothing, "lacks a blob|for want of a blob"),
         (_overlook_earlier_pins, "lacks a blob|for want of a blob"),
         (_condemn_what_is_spared, "lacks a blob|for want of a blob"),
-        (_overlook_artifacts, "a kept run does not verify"),
+        (_overlook_texts, "a kept run does not verify"),
         (_overlook_new_runs, "gc took a run that it was to keep|lacks a blob|for want of a blob"),
         (_delete_no_shared_blob, "gc left a blob that nothing needs"),
         (_trust_the_last_write, "a finished result got worse"),
