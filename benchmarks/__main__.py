@@ -6,8 +6,19 @@ from benchmarks import rig, scaling
 from benchmarks.coordinator import coordinator
 from benchmarks.memory import memory
 from benchmarks.peer import peer
+from benchmarks.template_cpu import template_cpu
 
-MEASURES = [peer, scaling.latency, scaling.workers, coordinator, scaling.fairness, scaling.idle, scaling.size, memory]
+MEASURES = [
+    peer,
+    template_cpu,
+    scaling.latency,
+    scaling.workers,
+    coordinator,
+    scaling.fairness,
+    scaling.idle,
+    scaling.size,
+    memory,
+]
 
 sys.stdout.reconfigure(line_buffering=True)
 print(rig.hardware())
