@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from tasks.model.stored import Record, Spend
 from traverse.engine.division import Division
 from traverse.fetch.snapshot import SnapshotInfo
-from traverse.templates.state import Learned, Reading
+from traverse.templates.state import Choice, Learned, Reading
 
 # Rules that fit the model's answers are told apart by what they find on waiting pages, so some must have gathered.
 PAGES_TO_COMPARE = 30
@@ -88,9 +88,15 @@ class PageReading(Record):
     """What a group's rules found on a page, kept so that the page need not be parsed again."""
 
     reading: Reading
-    # The page's answer if a review chooses the rules with this digest. None if they leave it all to the model.
-    rules_digest: str
+    # The page's answer if a review chooses among `rules`. None if they leave it all to the model.
     division: Division | None
+    # For each field that rules answer, the ids of those that give this answer.
+    rules: dict[str, list[int | None]] = {}
+
+    def is_answer_to(self, template: str, choice: Choice) -> bool:
+        if self.division and self.division.template != template:
+            return False
+        return self.rules.keys() == choice.keys() and all(rule in self.rules[path] for path, rule in choice.items())
 
 
 class Candidate(Record):

@@ -1,6 +1,6 @@
 """Templates' work on parsed pages. It runs in child processes, and a page's tree never leaves them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -28,10 +28,8 @@ from traverse.templates.layout import is_alike, layout_of
 from traverse.templates.learner import learn
 from traverse.templates.page import Page
 from traverse.templates.parts import is_conclusive, part
-from traverse.templates.reading import likely_rules, read
-from traverse.templates.state import Learned
-
-Rules = Mapping[str, Sequence[Mapping[str, Any]]]
+from traverse.templates.reading import Reader
+from traverse.templates.state import Choice, Learned
 
 _RULE_TIMEOUT_S = 5.0
 
@@ -75,31 +73,26 @@ def prepare_and_read(question: Question, n: int, snapshot: Snapshot, groups: Seq
             shape.group = group.key
             # No fault of the rules may cost the page its text. The review reads it again, and reports the fault.
             with suppress(Exception):
-                page_reading = _read(question, _decoded(group.learning), _page(n, snapshot, prepared), prepared, None)
+                page_reading = _read(question, group.learning, _page(n, snapshot, prepared), prepared, None)
     content = content_of(snapshot, prepared.text, question.options)
     return Parsed(replace(prepared, elements=None), content, shape, page_reading)
 
 
-def read_again(question: Question, source: Source, learning: str, rules: Rules | None) -> PageReading | None:
-    """Answers with `rules`, or else with those that a review is likely to choose.
+def read_again(question: Question, source: Source, learning: str, choice: Choice | None) -> PageReading | None:
+    """Answers with the chosen rules, or else with those that a review is likely to choose.
 
     Returns None if the page's text is no longer what is stored, as after an upgrade.
     """
     prepared = _prepare_again(question, source)
     if prepared is None:
         return None
-    return _read(question, _decoded(learning), _page(source.n, source.snapshot, prepared), prepared, rules)
+    return _read(question, learning, _page(source.n, source.snapshot, prepared), prepared, choice)
 
 
 def learn_from(question: Question, learned: Learned, new: Sequence[Answered], earlier: Sequence[Answered]) -> Learned:
     """What is known of a layout once the model's new answers are taken in."""
     examples = _examples(question, new)
     return learn(question.schema, learned, examples, _ParsedOnDemand(question, earlier)) if examples else learned
-
-
-def rules_digest(template: str, rules: Rules) -> str:
-    """Equal for rules that give a page the same division."""
-    return sha256(msgspec.json.encode([template, rules], order="sorted")).hexdigest()[:16]
 
 
 class _ParsedOnDemand(Sequence[Example]):
@@ -142,33 +135,34 @@ def _page(n: int, snapshot: Snapshot, prepared: Prepared) -> Page:
     return Page((snapshot.fetched_at, n), prepared.text, prepared.elements)
 
 
-def _read(question: Question, learning: Learning, page: Page, prepared: Prepared, rules: Rules | None) -> PageReading:
-    reading = read(question.schema, learning.learned, page)
-    if rules is None:
-        rules = likely_rules(question.schema, learning.learned, reading)
-    division = _divide(question.schema, learning, page, prepared, rules)
-    return PageReading(reading, rules_digest(learning.template, rules), division)
+def _read(question: Question, learning: str, page: Page, prepared: Prepared, choice: Choice | None) -> PageReading:
+    template, reader = _reader(msgspec.json.encode(question.schema), learning)
+    finds = reader.finds(page)
+    reading = reader.reading(page, finds)
+    if choice is None:
+        choice = reader.likely_choice(reading)
+    division = _divide(template, reader, page, prepared, choice)
+    return PageReading(reading, division, reader.interchangeable(choice, finds))
 
 
-def _divide(
-    schema: Sequence[Field], learning: Learning, page: Page, prepared: Prepared, rules: Rules
-) -> Division | None:
+def _divide(template: str, reader: Reader, page: Page, prepared: Prepared, choice: Choice) -> Division | None:
+    schema = reader.schema
     # Rules and the model would number a list's items differently, so one of them answers all of it.
-    for_model = {list_or_field(field["path"]) for field in schema if field["path"] not in rules}
+    for_model = {list_or_field(field["path"]) for field in schema if field["path"] not in choice}
     ruled = [field for field in schema if list_or_field(field["path"]) not in for_model]
     if not ruled:
         return None
     units = Units(page.text)
-    values = _values(_provider(learning.template, msgspec.json.encode(rules)), ruled, prepared, units)
+    values = _values(_provider(template, msgspec.json.encode(reader.rules(choice))), ruled, prepared, units)
     if values is None:
         return None
     fields = tuple(field["path"] for field in schema if field not in ruled)
     if not fields:
-        return Division(learning.template, values)
-    spans = part(learning.learned, list(fields), page) or ()
-    conclusive = tuple(path for path in fields if spans and is_conclusive(learning.learned.fields[path], page, spans))
+        return Division(template, values)
+    spans = part(reader.learned, list(fields), page) or ()
+    conclusive = tuple(path for path in fields if spans and is_conclusive(reader.learned.fields[path], page, spans))
     places = tuple(Span(*map(units.offset, span)) for span in spans)
-    return Division(learning.template, values, fields, places, conclusive)
+    return Division(template, values, fields, places, conclusive)
 
 
 def _values(provider: RulesProvider, fields: Sequence[Field], prepared: Prepared, units: Units) -> list[Item] | None:
@@ -192,5 +186,7 @@ def _provider(template: str, rules: bytes) -> RulesProvider:
 
 
 @lru_cache(maxsize=16)
-def _decoded(learning: str) -> Learning:
-    return msgspec.json.decode(learning, type=Learning)
+def _reader(schema: bytes, learning: str) -> tuple[str, Reader]:
+    """With its template's id. It is kept from page to page, since most pages get the same verdicts."""
+    decoded = msgspec.json.decode(learning, type=Learning)
+    return decoded.template, Reader(msgspec.json.decode(schema), decoded.learned)

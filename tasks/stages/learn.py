@@ -16,14 +16,14 @@ from tasks.model.templates import AnsweredPage, Group, Learning, PageReading
 from tasks.runtime import template_work
 from tasks.runtime.context import Context, Done
 from tasks.runtime.process_pool import ChildFailed
-from tasks.runtime.template_work import Answered, Question, Rules, Source
+from tasks.runtime.template_work import Answered, Question, Source
 from tasks.state import templates
 from tasks.state.archive import Damaged
 from traverse.base import canonical_json
-from traverse.templates.decision import Plan, decide
+from traverse.templates.decision import Plan, decide, first_examples, lacks_examples
 from traverse.templates.layout import is_alike
 from traverse.templates.report import tallies, unlearned
-from traverse.templates.state import Learned
+from traverse.templates.state import Choice, Learned, Order
 
 log = structlog.get_logger()
 
@@ -41,8 +41,13 @@ def learn_group(context: Context, unit: Unit) -> Done:
     if group.examples:
         _learn(context, group, learning, taught_by)
 
-    pages = _WaitingPages(context, learning, [member.n for member in group.waiting])
-    report = LearnReport(learning.template, answered={}, ask=[], unruled=pages.unreadable)
+    pages = _WaitingPages(context, learning)
+    numbers = [member.n for member in group.waiting]
+    report = LearnReport(learning.template, answered={}, ask=[], unruled=[])
+    if lacks_examples(learning.learned):
+        report.ask = first_examples(learning.learned, pages.orders(numbers))
+    else:
+        report.unruled = pages.read_all(numbers)
     if pages.read:
         readings = [each.reading for each in pages.read.values()]
         decision = decide(schema, learning.learned, readings, closing=unit.closing)
@@ -106,33 +111,41 @@ def _answered(context: Context, examples: Sequence[AnsweredPage]) -> Iterator[An
 class _WaitingPages:
     """What the rules found on each page. A page is parsed again only if the rules have changed since it was read."""
 
-    def __init__(self, context: Context, learning: Learning, numbers: list[int]) -> None:
+    def __init__(self, context: Context, learning: Learning) -> None:
         self._context = context
         self._template = learning.template
+        self._edition = learning.learned.edition
         self._learning = tables.encode(learning)
         self._question = Question(context.job.target_schema, context.job.preparation)
         self.read: dict[int, PageReading] = {}
         self.likely: dict[int, Spend] = {}
-        self.unreadable: list[int] = []
         self.writes: dict[int, Change] = {}
+
+    def orders(self, numbers: list[int]) -> list[Order]:
+        return [(record.snapshot.fetched_at, n) for n, record in self._records(numbers)]
+
+    def read_all(self, numbers: list[int]) -> list[int]:
+        """Returns the pages that cannot be read."""
+        unreadable = []
         for n, record in self._records(numbers):
             read = record.candidate and record.candidate.read
-            if not (read and read.reading.edition == learning.learned.edition):
+            if not (read and read.reading.edition == self._edition):
                 read = self._read_again(n, record, None)
             if read and record.candidate:
                 self.read[n] = read
                 self.likely[n] = record.candidate.likely
             else:
-                self.unreadable.append(n)
+                unreadable.append(n)
+        return unreadable
 
     def divide(self, n: int, plan: Plan) -> bool:
         """Leaves the page with the division that follows from the plan. Returns whether it has one."""
         if not plan.rules:
             return False
         read: PageReading | None = self.read[n]
-        if self.read[n].rules_digest != template_work.rules_digest(self._template, plan.rules):
+        if not self.read[n].is_answer_to(self._template, plan.choice):
             ((_, record),) = self._records([n])
-            read = self._read_again(n, record, plan.rules)
+            read = self._read_again(n, record, plan.choice)
         return bool(read and read.division)
 
     def _records(self, numbers: list[int]) -> Iterator[tuple[int, PreparedPage]]:
@@ -144,14 +157,14 @@ class _WaitingPages:
                 assert record
                 yield n, record
 
-    def _read_again(self, n: int, record: PreparedPage, rules: Rules | None) -> PageReading | None:
+    def _read_again(self, n: int, record: PreparedPage, choice: Choice | None) -> PageReading | None:
         context = self._context
         if record.candidate is None:
             return None
         try:
             snapshot = context.archive_holding([keys.body(record.snapshot.body_hash)]).snapshot(record.snapshot)
             source = Source(n, snapshot, record.digest)
-            read = context.runtime.isolate(template_work.read_again, self._question, source, self._learning, rules)
+            read = context.runtime.isolate(template_work.read_again, self._question, source, self._learning, choice)
         except (Damaged, ChildFailed) as error:
             # Its text is stored, so the model can still read it.
             log.warning("template.page_unread", waiting_page=n, cause=str(error))

@@ -78,14 +78,13 @@ class Mapper:
             if found < 0:
                 continue
             cursor = found + len(shown)
-            if node is not None:
-                self._add(Run(start + found, start + cursor, node, clean), attribute)
-
-    def _add(self, run: Run, attribute: str) -> None:
-        if attribute:
-            self._page.add_attribute(run, attribute)
-        else:
-            self._page.add_run(run)
+            if node is None:
+                continue
+            run = Run(start + found, start + cursor, node, clean)
+            if attribute:
+                self._page.add_attribute(run, attribute)
+            else:
+                self._page.add_run(run)
 
 
 def _code_spelling(part: str) -> str:

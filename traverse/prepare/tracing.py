@@ -12,6 +12,7 @@ Part = tuple[LexborNode | None, str, str]
 
 
 class Traced(str):
+    __slots__ = ("parts",)
     parts: list[Part]
 
 
@@ -24,13 +25,14 @@ def written(text: str, *parts: Part) -> Traced:
 
 def joined(text: str, sources: Iterable[str]) -> Traced:
     """`text`, in which these strings stand in this order. One that is not traced is a mark."""
-    traced = Traced(text)
-    traced.parts = []
+    parts: list[Part] = []
     for source in sources:
         if isinstance(source, Traced):
-            traced.parts += source.parts
+            parts += source.parts
         elif source.strip():
-            traced.parts.append((None, source, ""))
+            parts.append((None, source, ""))
+    traced = Traced(text)
+    traced.parts = parts
     return traced
 
 

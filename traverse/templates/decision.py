@@ -7,7 +7,6 @@ to be taken back. Of the pages in doubt, one is asked at a time: the one that wo
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field
 
 from traverse.base.schema import Field
@@ -15,7 +14,7 @@ from traverse.templates.evidence import Trend
 from traverse.templates.judging import Judge
 from traverse.templates.novelty import Novelty
 from traverse.templates.parts import has_region
-from traverse.templates.state import GIVEN, UNKNOWN, Learned, Order, Reading, RuleData
+from traverse.templates.state import GIVEN, UNKNOWN, Choice, Learned, Order, Reading, RuleData
 from traverse.templates.verdicts import Verdict
 
 _FIRST_EXAMPLES = 4
@@ -31,6 +30,7 @@ class Plan:
 
     # An empty list says that the field is absent.
     rules: dict[str, list[RuleData]]
+    choice: Choice
     # The fields that the model is asked alone.
     ask: list[str]
 
@@ -62,15 +62,25 @@ class _Case:
         return {(path, bool(verdict.rule)) for path, verdict in self.verdicts.items() if not verdict.doubts}
 
 
+def lacks_examples(learned: Learned) -> bool:
+    """Whether it is too early for what the rules find to matter."""
+    return len(learned.examples) < _FIRST_EXAMPLES
+
+
+def first_examples(learned: Learned, waiting: Sequence[Order]) -> list[int]:
+    """The pages to ask while examples are lacking. Those that are far apart are less alike."""
+    waiting = sorted(waiting)
+    count = min(_FIRST_EXAMPLES - len(learned.examples), len(waiting))
+    return [waiting[(step + 1) * len(waiting) // count - 1][1] for step in range(count)]
+
+
 def decide(schema: Sequence[Field], learned: Learned, waiting: Sequence[Reading], *, closing: bool) -> Decision:
     """With `closing`, no more pages are coming for now, so none is left to wait for a later check."""
-    learned = deepcopy(learned)
+    learned = learned.copy()
     decision = Decision(learned)
     waiting = sorted(waiting, key=lambda reading: reading.order)
-    if len(learned.examples) < _FIRST_EXAMPLES:
-        # Pages that are far apart are less alike.
-        count = min(_FIRST_EXAMPLES - len(learned.examples), len(waiting))
-        decision.ask = [waiting[(step + 1) * len(waiting) // count - 1].order[1] for step in range(count)]
+    if lacks_examples(learned):
+        decision.ask = first_examples(learned, [reading.order for reading in waiting])
         return decision
 
     judge = Judge(schema, learned)
@@ -115,8 +125,10 @@ def _give_up(learned: Learned, cases: Sequence[_Case]) -> None:
 
 
 def _plan(schema: Sequence[Field], case: _Case) -> Plan:
-    rules = {path: [each.rule.rule] if each.rule else [] for path, each in case.verdicts.items() if not each.doubts}
-    return Plan(rules, [each["path"] for each in schema if each["path"] not in rules])
+    settled = {path: each.rule for path, each in case.verdicts.items() if not each.doubts}
+    rules = {path: [each.rule] if each else [] for path, each in settled.items()}
+    choice = {path: each.id if each else None for path, each in settled.items()}
+    return Plan(rules, choice, [each["path"] for each in schema if each["path"] not in rules])
 
 
 def _last_checks(learned: Learned) -> dict[tuple[str, bool], Order]:

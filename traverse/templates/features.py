@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import NamedTuple
 from zlib import crc32
 
@@ -23,7 +24,6 @@ _PLACEHOLDER = re.compile(
     r"\W*(?:n/?a|none|null|undefined|unknown|unspecified|unavailable|tb[acd]|not? \w+(?: \w+)?|coming soon|0+)\W*",
     re.IGNORECASE,
 )
-_AROUND_LABEL = ": \n\N{NO-BREAK SPACE}\N{FULLWIDTH COLON}"
 _LINES_BESIDE = 2
 _SHORT_LINE = 60
 _MATCHES_DESCRIBED = 12
@@ -57,14 +57,21 @@ def page_features(schema: Sequence[Field], page: Page) -> PageFeatures:
     )
 
 
-def mentions(field: Field, state: FieldState, page: Page) -> set[int]:
-    """The page's texts that are the field's name, or a label that its value has had, each with its kind of element."""
+def labels_of(field: Field, state: FieldState) -> set[str]:
+    """The field's name, and the labels that its value has had."""
     most = max((each.record.count(RIGHT) for each in state.candidates), default=0)
     best = [each.rule for each in state.candidates if each.record.count(RIGHT) == most]
     labels = {rule["beside"].casefold() for rule in best if "beside" in rule}
     labels.add(" ".join(_NAME_WORD.findall(field["path"].rpartition(".")[2])).casefold())
-    texts = ((run.text.strip(_AROUND_LABEL).casefold(), run.node) for run in page.elements.runs)
-    return {digest("mention", text, node.parent.tag) for text, node in texts if text and text in labels and node.parent}
+    return labels - {""}
+
+
+def mentions(labels: set[str], page: Page) -> set[int]:
+    """The page's texts that are one of the labels, each with its kind of element."""
+    runs = compress(page.elements.runs, map(labels.__contains__, page.bare_texts))
+    texts = filter(labels.__contains__, page.bare_texts)
+    holders = (run.node.parent for run in runs)
+    return {digest("mention", text, node.tag) for text, node in zip(texts, holders, strict=True) if node}
 
 
 def value_features(field: Field, page: Page, found: Sequence[Match]) -> tuple[set[int], set[int]]:

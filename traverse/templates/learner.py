@@ -2,18 +2,16 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
-from copy import deepcopy
 from itertools import chain
 
 from traverse.base.schema import Field
 from traverse.templates.examples import Example, Truth, truth_of
-from traverse.templates.features import answer_digest, mentions, page_features, value_features
-from traverse.templates.judging import Judge
+from traverse.templates.features import answer_digest, labels_of, mentions, page_features, value_features
 from traverse.templates.lists import has_same_items, lists_of, steps
 from traverse.templates.page import Match, Page, matches
 from traverse.templates.parts import learn_regions, region_basis
 from traverse.templates.pruning import forget_an_example, prune
-from traverse.templates.reading import finds_on, reading_of
+from traverse.templates.reading import Reader
 from traverse.templates.search import fitting_rules
 from traverse.templates.state import (
     BOTH_EMPTY,
@@ -28,6 +26,7 @@ from traverse.templates.state import (
     Learned,
     is_learnable,
 )
+from traverse.templates.verdicts import Verdict
 
 _MOST_FEATURES = 2_000
 _MOST_CONFIRMED = 400
@@ -37,7 +36,7 @@ _PAGES_SEARCHED = 2
 
 def learn(schema: Sequence[Field], learned: Learned, new: Sequence[Example], earlier: Sequence[Example]) -> Learned:
     """`earlier` are those of `learned.wanted_examples()`, on which new rules are tried."""
-    learned = deepcopy(learned)
+    learned = learned.copy()
     for field in schema:
         learned.fields.setdefault(field["path"], FieldState(said=UNKNOWN * len(learned.examples)))
     heard: list[Example] = []
@@ -54,8 +53,9 @@ def _hear(schema: Sequence[Field], learned: Learned, example: Example, earlier: 
     page = example.page
     fields = [field for field in schema if is_learnable(field)]
     truths = {field["path"]: _truth(example, field, learned.fields[field["path"]]) for field in fields}
-    finds = {path: dict(found) for path, found in finds_on(schema, learned, page).items()}
-    is_surprise = _check(schema, learned, page, truths, finds)
+    reader = Reader(schema, learned)
+    finds = reader.finds(page)
+    is_surprise = _check(learned, reader.judge.verdicts(reader.reading(page, finds)), truths, finds)
 
     place = bisect_left(learned.examples, page.order)
     learned.examples.insert(place, page.order)
@@ -94,14 +94,12 @@ def _truth(example: Example, field: Field, state: FieldState) -> Truth:
 
 
 def _check(
-    schema: Sequence[Field],
     learned: Learned,
-    page: Page,
+    verdicts: Mapping[str, Verdict],
     truths: Mapping[str, Truth],
     finds: Mapping[str, Mapping[int, Sequence[Match]]],
 ) -> bool:
     """Counts a check for each field that rules would have answered. Returns whether the model gave another value."""
-    verdicts = Judge(schema, learned).verdicts(reading_of(schema, learned, page, finds))
     results = []
     for path, truth in truths.items():
         state = learned.fields[path]
@@ -174,7 +172,7 @@ def _note_values(field: Field, state: FieldState, page: Page, place: int, finds:
         for each in state.candidates
         if each.record[place] == wanted
     }
-    features = mentions(field, state, page) if state.said[place] == NOT_GIVEN else set()
+    features = mentions(labels_of(field, state), page) if state.said[place] == NOT_GIVEN else set()
     for found in distinct.values():
         major, minor = value_features(field, page, found)
         features |= major | {answer_digest(found)} | (minor if wanted == RIGHT else set())

@@ -1,6 +1,7 @@
 """A prepared page, and running rules on it exactly as the `rules` provider does."""
 
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,11 +15,21 @@ from traverse.providers.rules.css import Found, find
 from traverse.providers.rules.rule import Rule
 from traverse.templates.state import Order, RuleData
 
+Notation = tuple[str | None, str | None, str]
 
-class Page(NamedTuple):
+_AROUND_LABEL = ": \n\N{NO-BREAK SPACE}\N{FULLWIDTH COLON}"
+
+
+@dataclass
+class Page:
     order: Order
     text: str
     elements: ElementMap
+
+    @cached_property
+    def bare_texts(self) -> list[str]:
+        """Each run's text, in the form in which labels are compared."""
+        return [run.text.strip(_AROUND_LABEL).casefold() for run in self.elements.runs]
 
 
 class Match(NamedTuple):
@@ -31,17 +42,40 @@ class Match(NamedTuple):
 
 def matches(rule: RuleData, field: Field, page: Page) -> list[Match]:
     """What the rule finds, in reading order."""
-    parsed = parse_rule(rule)
-    try:
-        found = find(parsed, page.elements)
-    except TimeoutError:
-        return []
-    values = [typed(each.value, field, parsed) for each in found]
-    is_text = field["type"] not in ("number", "boolean")
-    return [
-        Match(key_of(value, field), each, is_text or not isinstance(value, str))
-        for value, each in zip(values, found, strict=True)
-    ]
+    return Matcher(field, page).matches(parse_rule(rule))
+
+
+class Matcher:
+    """Runs one field's rules on one page. Most of them find the same text, so it is converted once."""
+
+    def __init__(self, field: Field, page: Page) -> None:
+        self._field = field
+        self._elements = page.elements
+        self._keys: dict[tuple[str, Notation], tuple[str, bool]] = {}
+
+    def matches(self, rule: Rule) -> list[Match]:
+        try:
+            found = find(rule, self._elements)
+        except TimeoutError:
+            return []
+        notation = notation_of(rule)
+        listed = []
+        for each in found:
+            if (each.value, notation) not in self._keys:
+                self._keys[each.value, notation] = self._key(each.value, rule)
+            key, is_typed = self._keys[each.value, notation]
+            listed.append(Match(key, each, is_typed))
+        return listed
+
+    def _key(self, text: str, rule: Rule) -> tuple[str, bool]:
+        value = typed(text, self._field, rule)
+        is_text = self._field["type"] not in ("number", "boolean")
+        return key_of(value, self._field), is_text or not isinstance(value, str)
+
+
+def notation_of(rule: Rule) -> Notation:
+    """All of a rule that bears on the value which a text stands for."""
+    return rule.decimal, rule.date_order, repr(rule.value)
 
 
 def typed(text: str, field: Field, rule: Rule) -> Any:

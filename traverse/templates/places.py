@@ -6,7 +6,7 @@ from itertools import islice, takewhile
 
 from selectolax.lexbor import LexborNode
 
-from traverse.prepare.tree import ancestors
+from traverse.prepare.tree import ancestors, neighbour
 
 # A name with several digits is made anew for each page or each build of the site.
 _STABLE_NAME = re.compile(r"(?!.*\d{3})[A-Za-z_][A-Za-z0-9_-]{0,60}")
@@ -35,23 +35,23 @@ def selectors(node: LexborNode) -> list[str]:
 def is_in_card(node: LexborNode) -> bool:
     """Whether the element is part of one of several like blocks, each with a link and a few texts of its own."""
     for block in (node, *ancestors(node, _CARD_LEVELS)):
-        if _is_card(block) and any(_is_card(other) and _are_alike(block, other) for other in _beside(block)):
-            return True
+        # The cheapest test comes first.
+        for other in filter(None, (neighbour(block, "prev"), neighbour(block, "next"))):
+            if _kind(other) == _kind(block) and _is_card(other) and _is_card(block) and _are_alike(block, other):
+                return True
     return False
 
 
 def _is_card(block: LexborNode) -> bool:
     if block.tag in ("body", "html") or block.css_first("a[href]") is None or block.css_first("h1") is not None:
         return False
-    texts = (each for each in block.traverse(include_text=True) if each.is_text_node and each.text().strip())
+    texts = (text for each in block.traverse(include_text=True) if (text := (each.text_content or "").strip()))
     # A label with its linked value is no card, and neither is a whole section.
-    count = sum(not each.text().strip().endswith(":") for each in islice(texts, 30))
+    count = sum(not text.endswith(":") for text in islice(texts, 30))
     return 2 <= count < 30
 
 
 def _are_alike(one: LexborNode, other: LexborNode) -> bool:
-    if _kind(one) != _kind(other):
-        return False
     kinds = [{_kind(each) for each in block.traverse() if each.is_element_node} for block in (one, other)]
     shared = kinds[0] & kinds[1]
     if len(shared) < 3 or 4 * len(shared) < 3 * len(kinds[0] | kinds[1]):
@@ -69,11 +69,6 @@ def _has_linked_title(block: LexborNode) -> bool:
 
 def _kind(node: LexborNode) -> tuple[str | None, str]:
     return node.tag, (node.attrs.get("class") or "").strip().partition(" ")[0]
-
-
-def _beside(node: LexborNode) -> Iterator[LexborNode]:
-    for side in ("prev", "next"):
-        yield from islice(_siblings(node, side), 1)
 
 
 def _siblings(node: LexborNode, side: str) -> Iterator[LexborNode]:

@@ -1,14 +1,15 @@
 """What is known of one layout, and what its rules found on a page. Both are stored, so neither holds a page's text."""
 
-from copy import deepcopy
 from typing import Any, Self
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from traverse.base.schema import Field
 
 # A rule as a job writes it.
 RuleData = dict[str, Any]
+# For each field that rules answer on a page, the id of the rule. None says that the field is absent.
+Choice = dict[str, int | None]
 # When a page was fetched, and its number. Pages are ordered in time, since a site changes over time.
 Order = tuple[str, int]
 
@@ -100,9 +101,13 @@ class Learned(Struct, omit_defaults=True):
         """The pages on which new rules are tried."""
         return [n for _, n in self.examples if n >= 0][-_EXAMPLES_READ_AGAIN:]
 
+    def copy(self) -> Self:
+        """It shares nothing with this one. Going through JSON is many times quicker than `deepcopy`."""
+        return json.decode(json.encode(self), type=type(self))
+
     def for_next_run(self) -> Self:
         """The rules and their evidence, without this run's counts."""
-        kept = deepcopy(self)
+        kept = self.copy()
         kept.examples = [("", n) for n in range(-len(self.examples), 0)]
         kept.streak = 0
         for field in kept.fields.values():

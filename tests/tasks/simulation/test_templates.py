@@ -19,7 +19,7 @@ from tasks.model.stored import Caps, RunStop, Status
 from tasks.results.formats import FORMATS
 from tasks.results.summary import summarize
 from tasks.results.verify import Checked, verify
-from tasks.runtime import parsing
+from tasks.runtime import parsing, template_work
 from tasks.state import runs
 from tests.support.catalogue import SCHEMA, facts, page, teach
 from tests.support.shop import MODEL
@@ -284,3 +284,19 @@ def test_a_run_that_the_release_left_with_pages_in_groups_finishes_whole(shop, m
         shop.finish(shop.run.id)
 
     shop.assert_whole()
+
+
+def test_no_waiting_page_is_parsed_again_to_choose_the_first_examples(shop, monkeypatch):
+    examples = []
+    read_again = template_work.read_again
+
+    def counted(question, source, learning, choice):
+        examples.append(len(json.loads(learning)["learned"]["examples"]))
+        return read_again(question, source, learning, choice)
+
+    monkeypatch.setattr(template_work, "read_again", counted)
+
+    shop.open(map(page, range(20))).finish()
+
+    shop.assert_whole()
+    assert min(examples) == 4
