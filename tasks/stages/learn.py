@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+import msgspec
 import structlog
 
 from storage import keys
@@ -11,8 +12,8 @@ from storage.ledger import Change, put
 from tasks.model import tables
 from tasks.model.live import PreparedPage, Unit
 from tasks.model.reports import LearnReport
-from tasks.model.stored import Checks, Spend
-from tasks.model.templates import AnsweredPage, Group, Learning, PageReading
+from tasks.model.stored import Checks, Record, Spend
+from tasks.model.templates import AnsweredPage, Candidate, Group, Learning, PageReading
 from tasks.runtime import template_work
 from tasks.runtime.context import Context, Done
 from tasks.runtime.process_pool import ChildFailed
@@ -108,6 +109,12 @@ def _answered(context: Context, examples: Sequence[AnsweredPage]) -> Iterator[An
             yield Answered(source, envelope["result"]["proposals"])
 
 
+class _Waiting(Record):
+    """The little that a review needs of most pages' `PreparedPage`. Decoding skips the rest."""
+
+    candidate: Candidate | None = None
+
+
 class _WaitingPages:
     """What the rules found on each page. A page is parsed again only if the rules have changed since it was read."""
 
@@ -122,18 +129,19 @@ class _WaitingPages:
         self.writes: dict[int, Change] = {}
 
     def orders(self, numbers: list[int]) -> list[Order]:
-        return [(record.snapshot.fetched_at, n) for n, record in self._records(numbers)]
+        return [(_whole(value).snapshot.fetched_at, n) for n, value in self._records(numbers)]
 
     def read_all(self, numbers: list[int]) -> list[int]:
         """Returns the pages that cannot be read."""
         unreadable = []
-        for n, record in self._records(numbers):
-            read = record.candidate and record.candidate.read
+        for n, value in self._records(numbers):
+            candidate = msgspec.json.decode(value, type=_Waiting).candidate
+            read = candidate and candidate.read
             if not (read and read.reading.edition == self._edition):
-                read = self._read_again(n, record, None)
-            if read and record.candidate:
+                read = self._read_again(n, _whole(value), None)
+            if read and candidate:
                 self.read[n] = read
-                self.likely[n] = record.candidate.likely
+                self.likely[n] = candidate.likely
             else:
                 unreadable.append(n)
         return unreadable
@@ -144,18 +152,17 @@ class _WaitingPages:
             return False
         read: PageReading | None = self.read[n]
         if not self.read[n].is_answer_to(self._template, plan.choice):
-            ((_, record),) = self._records([n])
-            read = self._read_again(n, record, plan.choice)
+            ((_, value),) = self._records([n])
+            read = self._read_again(n, _whole(value), plan.choice)
         return bool(read and read.division)
 
-    def _records(self, numbers: list[int]) -> Iterator[tuple[int, PreparedPage]]:
+    def _records(self, numbers: list[int]) -> Iterator[tuple[int, str]]:
         for first in range(0, len(numbers), _RECORDS_PER_READ):
             batch = numbers[first : first + _RECORDS_PER_READ]
             values = self._context.ledger.read(self._context.names.parts, list(map(str, batch)))
             for n, value in zip(batch, values, strict=True):
-                record = tables.decode(value, PreparedPage)
-                assert record
-                yield n, record
+                assert value
+                yield n, value
 
     def _read_again(self, n: int, record: PreparedPage, choice: Choice | None) -> PageReading | None:
         context = self._context
@@ -172,3 +179,7 @@ class _WaitingPages:
         record.candidate.read = read
         self.writes[n] = put(context.names.parts, str(n), tables.encode(record))
         return read
+
+
+def _whole(value: str) -> PreparedPage:
+    return msgspec.json.decode(value, type=PreparedPage)

@@ -51,15 +51,15 @@ class _Case:
     verdicts: dict[str, Verdict]
     # Each is a field's path, or an empty one for the page, and what is in doubt.
     doubts: set[tuple[str, Hashable]] = field(default_factory=set)
+    # For each settled field, whether it has a value here.
+    claims: set[tuple[str, bool]] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.claims = {(path, bool(verdict.rule)) for path, verdict in self.verdicts.items() if not verdict.doubts}
 
     @property
     def order(self) -> Order:
         return self.reading.order
-
-    @property
-    def claims(self) -> set[tuple[str, bool]]:
-        """For each settled field, whether it has a value here."""
-        return {(path, bool(verdict.rule)) for path, verdict in self.verdicts.items() if not verdict.doubts}
 
 
 def lacks_examples(learned: Learned) -> bool:
@@ -89,12 +89,12 @@ def decide(schema: Sequence[Field], learned: Learned, waiting: Sequence[Reading]
     novelty = Novelty(learned, [(case.reading, case.verdicts) for case in cases])
     for case in cases:
         for path, verdict in case.verdicts.items():
-            if not learned.fields[path].is_given_up:
+            if verdict.doubts and not learned.fields[path].is_given_up:
                 case.doubts |= {(path, doubt) for doubt in verdict.doubts}
         if case.claims:
             case.doubts |= {("", doubt) for doubt in novelty.doubts(case.reading, case.verdicts)}
         # Until a field's region is known the whole page is sent anyway, so it may as well teach.
-        if not case.doubts and len(learned.examples) < _EXAMPLES_FOR_REGIONS:
+        if not case.doubts and len(learned.examples) < _EXAMPLES_FOR_REGIONS and len(case.claims) < len(schema):
             alone = _plan(schema, case).ask
             case.doubts = {(path, "region") for path in alone if not has_region(learned.fields[path])}
 

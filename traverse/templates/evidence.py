@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Mapping
 from enum import Enum, auto
+from functools import lru_cache
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -30,7 +31,13 @@ class Vote(NamedTuple):
 
 def trend(votes: Mapping[int, Vote], gap: int) -> Trend:
     """`votes` are by the example's place, in order. The page lies before the example at the place `gap`."""
-    counted = _without_lone(list(votes.items()), weak_only=True)
+    return _trend(tuple(votes.items()), gap)
+
+
+@lru_cache(maxsize=256)
+def _trend(votes: tuple[tuple[int, Vote], ...], gap: int) -> Trend:
+    """Many rules have the same record."""
+    counted = _without_lone(list(votes), weak_only=True)
     at = bisect_left([place for place, _ in counted], gap)
     nearby = [vote.is_for for _, vote in counted[max(0, at - _NEARBY) : at + _NEARBY]]
     if sum(one != other for one, other in pairwise(nearby)) >= _TOO_MANY_CHANGES:

@@ -17,10 +17,11 @@ class Judge:
         paths = [field["path"] for field in schema if is_learnable(field) and field["path"] in learned.fields]
         self._judges = {path: FieldJudge(learned, path) for path in paths}
         self._lists = [listed for listed in lists_of(schema) if listed[0] in learned.fields]
+        self._said: dict[tuple[str, str], str] = {}
 
     def verdicts(self, reading: Reading) -> dict[str, Verdict]:
         verdicts = {path: judge.verdict(reading) for path, judge in self._judges.items()}
-        absent = [path for path, verdict in verdicts.items() if verdict == Verdict()]
+        absent = [path for path, verdict in verdicts.items() if not (verdict.rule or verdict.doubts)]
         for path, verdict in verdicts.items():
             if verdict.rule and absent:
                 verdicts[path] = self._without(absent, path, verdict)
@@ -33,14 +34,20 @@ class Judge:
     def _without(self, absent: Sequence[str], path: str, verdict: Verdict) -> Verdict:
         """A page that lacks a field may be about something else, as a listing is, though it has a heading too."""
         for other in absent:
-            pairs = zip(self._fields[path].said, self._fields[other].said, strict=True)
-            said = [own for own, others in pairs if others == NOT_GIVEN]
+            said = self._said_without(path, other)
             if GIVEN in said:
                 continue
             if said.count(NOT_GIVEN) >= REFUSALS:
                 return Verdict()
             return verdict._replace(doubts=verdict.doubts | {("without", other)})
         return verdict
+
+    def _said_without(self, path: str, other: str) -> str:
+        """What the model said of a field, on the examples that lack the other."""
+        if (path, other) not in self._said:
+            pairs = zip(self._fields[path].said, self._fields[other].said, strict=True)
+            self._said[path, other] = "".join([own for own, others in pairs if others == NOT_GIVEN])
+        return self._said[path, other]
 
     def _list_doubts(self, paths: Sequence[str], verdicts: dict[str, Verdict]) -> frozenset[Hashable]:
         if not all(path in verdicts for path in paths):

@@ -37,18 +37,21 @@ class Novelty:
         doubts |= {each for each in unseen.union(reading.lines) - self._seen if self._lines[each] >= self._many}
         if not self._is_thrifty:
             doubts |= set(reading.labels) - self._seen
-        return (
-            doubts | {(path, each.outcome.digest) for path, each in verdicts.items() if each.outcome} & self._repeated
-        )
+        if self._repeated:
+            doubts |= {(path, each.outcome.digest) for path, each in verdicts.items() if each.outcome} & self._repeated
+        return doubts
 
     def _minor(self, reading: Reading, verdicts: Mapping[str, Verdict]) -> Iterator[tuple[str, int, bool]]:
         """Features beside a value. For an absent value any on the page may matter, since it may have moved."""
         for path, verdict in verdicts.items():
             if verdict.outcome:
-                yield from ((path, each, True) for each in verdict.outcome.minor if each not in self._confirmed[path])
+                for each in verdict.outcome.minor:
+                    if each not in self._confirmed[path]:
+                        yield path, each, True
             elif not verdict.doubts:
-                features = reading.lines + reading.elements
-                yield from ((path, each, False) for each in features if each not in self._sure)
+                for each in reading.lines + reading.elements:
+                    if each not in self._sure:
+                        yield path, each, False
 
     def _is_telling(self, minor: tuple[str, int, bool]) -> bool:
         _, feature, has_value = minor

@@ -64,7 +64,7 @@ class FieldJudge:
     def verdict(self, reading: Reading) -> Verdict:
         outcomes = reading.outcomes.get(self._path, [])
         gap = bisect_left(self._examples, reading.order)
-        split = (gap, *(tuple(outcome.rules) for outcome in outcomes))
+        split = (gap, *[tuple(outcome.rules) for outcome in outcomes])
         if split not in self._by_split:
             self._by_split[split] = self._choose(outcomes, gap)
         rule, doubts = self._by_split[split]
@@ -76,7 +76,9 @@ class FieldJudge:
             return Verdict(
                 doubts=frozenset(each for each in labels if self._field.refused.get(each, 0) < _EMPTY_LABELS)
             )
-        outcome = next(each for each in outcomes if rule.id in each.rules)
+        (outcome,) = [each for each in outcomes if rule.id in each.rules]
+        if not outcome.major and outcome.digest not in self._field.refused:
+            return Verdict(rule, outcome)
         strange = set(outcome.major) | ({outcome.digest} & self._field.refused.keys())
         strange -= self._confirmed
         # The model keeps passing over such a value, as it does over a placeholder.

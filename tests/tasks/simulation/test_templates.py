@@ -16,6 +16,7 @@ from tasks.model import tables
 from tasks.model.job import Job, parse_job
 from tasks.model.live import RunState
 from tasks.model.stored import Caps, RunStop, Status
+from tasks.model.templates import PageReading
 from tasks.results.formats import FORMATS
 from tasks.results.summary import summarize
 from tasks.results.verify import Checked, verify
@@ -25,6 +26,7 @@ from tests.support.catalogue import SCHEMA, facts, page, teach
 from tests.support.shop import MODEL
 from tests.tasks.simulation.world import ENVIRON, LEASE_MS, Process, World
 from traverse import Failure, FailureKind, ProviderError, envelope
+from traverse.engine.division import Division
 
 RELEASED = json.loads(lzma.decompress(Path(__file__).with_name("v1-templates.json.xz").read_bytes()))
 WITH_MOOD = [*SCHEMA, {"path": "mood", "type": "string", "inferenceType": "inferred"}]
@@ -300,3 +302,13 @@ def test_no_waiting_page_is_parsed_again_to_choose_the_first_examples(shop, monk
 
     shop.assert_whole()
     assert min(examples) == 4
+
+
+def test_a_reading_answers_only_for_its_template_its_fields_and_its_rules():
+    read = PageReading(None, Division("t", []), {"name": [0, 2], "colour": [None]})
+
+    assert read.is_answer_to("t", {"name": 2, "colour": None})
+    assert not read.is_answer_to("other", {"name": 2, "colour": None})
+    assert not read.is_answer_to("t", {"name": 1, "colour": None})
+    assert not read.is_answer_to("t", {"name": 2, "colour": 0})
+    assert not read.is_answer_to("t", {"name": 2})
