@@ -46,6 +46,7 @@ from traverse.fetch.snapshot import SnapshotInfo
 log = structlog.get_logger()
 
 _BATCH = 500
+_STARTED_SECONDS = 60
 # Units of these stages never wait on another party, so several share a message.
 _QUICK = (Stage.CRAWL, Stage.PREPARE, Stage.ASSEMBLE)
 _UNITS_PER_MESSAGE = 8
@@ -127,6 +128,8 @@ def _step(runtime: Runtime, state: RunState, fence: str) -> bool:
     changes.append(rank(tables.WAKE, run_id, transaction.wake_at))
     if not ledger.commit([expect(tables.RUNS, run_id, fence), *changes]):
         return True
+    for unit_id, value in transaction.started.items():
+        runtime.started.put(f"{run_id} {unit_id}", value, _STARTED_SECONDS, len(value))
     if transaction.to_send:
         runtime.send(run_id, list(_messages(transaction.to_send)))
     return transaction.wake_at <= now or _is_over(state)

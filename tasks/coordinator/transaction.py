@@ -116,6 +116,8 @@ class Transaction:
         self.revisions = Table(ledger, names.revisions, dict[str, Revision])
         self.writes: list[Change] = []
         self.wake_at = now + POLL_MS
+        # By id, the new units as the ledger will hold them.
+        self.started: dict[str, str] = {}
         self.to_send: list[tuple[str, Unit]] = []
         # Hosts, pages and groups that this step has changed, and must look at again. Dicts keep the order.
         self.changed_hosts: dict[str, None] = {}
@@ -132,7 +134,8 @@ class Transaction:
         if self.run.previous and unit.stage in (Stage.FETCH, Stage.PREPARE):
             unit.rows_before = self.state.rows
         self.state.work.by_stage[unit.stage] = self.state.work.by_stage.get(unit.stage, 0) + 1
-        self.writes.append(put(self.names.units, unit_id, tables.encode(unit)))
+        self.started[unit_id] = tables.encode(unit)
+        self.writes.append(put(self.names.units, unit_id, self.started[unit_id]))
         if at > self.now:
             self.check_at(unit_id, at)
         else:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from hashlib import sha256
 from typing import NamedTuple, ParamSpec, Protocol, TypeVar
 
 import structlog
@@ -26,7 +25,9 @@ from tasks.state.gc_lock import PinningBlobs
 from tasks.state.heartbeats import Fleet, Worker
 from tasks.state.previous_run import PreviousRun, RowCache
 from traverse.base import canonical_json, utf16
+from traverse.base.hashing import sha256_hex
 from traverse.base.prepared import Prepared
+from traverse.base.ttl_cache import TtlCache
 from traverse.engine.asks import Ask, all_asks
 from traverse.engine.dispatch import Outcome
 from traverse.engine.requests import RequestBuilder
@@ -41,6 +42,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 COORDINATE = "coordinate"
+_STARTED_BYTES = 1024 * 1024
 
 # A task's name, and the ids of its units.
 Message = tuple[str, Sequence[str]]
@@ -86,6 +88,8 @@ class Runtime:
     waker: Callable[[str], None] | None = None
     # By key, the answers that were paid for in an outage and are not stored yet, each with its run's id.
     unstored: dict[str, tuple[Outcome, str]] = field(default_factory=dict)
+    # By run and id, the units that this process has just started. If it takes one too, it need not read it.
+    started: TtlCache[str] = field(default_factory=lambda: TtlCache(_STARTED_BYTES))
     previous_rows: RowCache = field(default_factory=RowCache)
 
     def __post_init__(self) -> None:
@@ -207,7 +211,7 @@ class Context:
             # Index 0 tells a provider that no text comes before.
             index = ask.chunk or int(ask.span.start > asks[0].span.start)
             request = builder.narrowed(ask.fields).request(prepared, units, ask.span, index, self.run.id)
-            requests.append(replace(request, misquoted=ask.misquoted))
+            requests.append(replace(request, misquoted=ask.misquoted) if ask.misquoted else request)
         return requests
 
     def prepared(self, prepared_page: PreparedPage) -> Prepared:
@@ -236,15 +240,15 @@ class Context:
         """
         question = self._question if endpoints in (None, self.own_endpoints) else self._question_at(endpoints)
         if request.context:
-            question += sha256(utf16.encode(request.context)).hexdigest()
+            question += sha256_hex(utf16.encode(request.context))
         if len(request.target_schema) < len(self.job.target_schema):
             question += canonical_json.digest([field["path"] for field in request.target_schema])
         if request.selected is not None:
             # The same text may have come from other markup.
-            question += sha256(json.dumps(request.selected).encode()).hexdigest()
+            question += sha256_hex(json.dumps(request.selected).encode())
         if request.misquoted:
             question += canonical_json.digest([list(each) for each in request.misquoted])
-        return sha256(f"{question} {request.content_type} ".encode() + utf16.encode(request.content)).hexdigest()
+        return sha256_hex(f"{question} {request.content_type} ".encode() + utf16.encode(request.content))
 
     def teachers(self) -> Endpoints:
         """The endpoints whose answers templates learn from. Stored answers came from those that are being called."""
@@ -254,7 +258,7 @@ class Context:
     def division_key(self, text_digest: str, endpoints: Endpoints) -> str:
         """The key of a template's answer: apart from the model's, and bound to the whole page, which decided it."""
         question = self._question if endpoints == self.own_endpoints else self._question_at(endpoints)
-        return sha256(f"division {question} {text_digest}".encode()).hexdigest()
+        return sha256_hex(f"division {question} {text_digest}".encode())
 
     def stored_answer(self, key: str, archive: Archive | None = None) -> Outcome | None:
         """The answer under this key, if any. A run with `refresh` sees only those that it paid for."""
@@ -264,7 +268,9 @@ class Context:
         self, page: int, chunk: int, outcome: Outcome, *, reused: bool = False, filed: Filed | None = None
     ) -> Change:
         """The write that gives a page its own copy of an outcome, which no later answer under that key changes."""
-        kept = replace(outcome, reused=reused).to_json() | ({"filed": filed} if filed else {})
+        kept = outcome.to_json() | {"reused": reused}
+        if filed:
+            kept["filed"] = filed
         return put(self.names.parts, tables.outcome_key(page, chunk), json.dumps(kept))
 
     @cached_property

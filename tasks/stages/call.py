@@ -44,7 +44,8 @@ def call(context: Context, unit: Unit) -> Done:
         requests = context.requests(
             content_type, context.prepared(prepared_page), unit.chunks, prepared_page.follow_ups
         )
-    requests = [replace(request, max_output_tokens=unit.output_cap) for request in requests]
+    if unit.output_cap:
+        requests = [replace(request, max_output_tokens=unit.output_cap) for request in requests]
     try:
         provider = context.provider
     except (Misconfigured, InvalidJob) as error:

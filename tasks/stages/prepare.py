@@ -111,7 +111,7 @@ def _store(answers: StoredAnswers, unit: Unit, parsed: _Parsed) -> Done:
     if record.previous and record.previous.text_digest == record.digest:
         answers.archive.keep_text(text, record.digest)
     else:
-        answers.archive.put_text(text)
+        answers.archive.put_text(text, record.digest)
     copies = context.previous.answers(record.previous)
     candidate = record.candidate
     if candidate:

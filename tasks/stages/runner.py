@@ -53,10 +53,14 @@ def claim_units(runtime: Runtime, run_id: str, unit_ids: Sequence[str], claim: s
     """Marks the unclaimed units with `claim`. Returns, by id, those that now have it."""
     ledger = runtime.ledger
     table = tables.RunTables(run_id).units
+    # The commit fails if one of these is out of date.
+    values = [runtime.started.get(f"{run_id} {unit_id}") for unit_id in unit_ids]
+    if None in values:
+        values = ledger.read(table, unit_ids)
     while True:
         units: dict[str, Unit] = {}
         changes: list[Change] = []
-        for unit_id, value in zip(unit_ids, ledger.read(table, unit_ids), strict=True):
+        for unit_id, value in zip(unit_ids, values, strict=True):
             unit = tables.decode(value, Unit)
             if unit and not unit.claim:
                 unit = replace(unit, worker=runtime.worker.id, claim=claim, claimed_at=ledger.now())
@@ -65,6 +69,7 @@ def claim_units(runtime: Runtime, run_id: str, unit_ids: Sequence[str], claim: s
                 units[unit_id] = unit
         if not changes or ledger.commit(changes):
             return units
+        values = ledger.read(table, unit_ids)
 
 
 def attempt(runtime: Runtime, run_id: str, units: dict[str, Unit], work: Work) -> list[Done]:

@@ -5,7 +5,6 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from hashlib import sha256
 from typing import TypeVar
 
 import msgspec
@@ -18,6 +17,7 @@ from tasks.model.job import Job
 from tasks.model.stored import Input, Page, Run, Stored
 from tasks.state import damage, run_records
 from tasks.state.damage import Archived, Damaged
+from traverse.base.hashing import sha256_hex
 from traverse.base.ttl_cache import TtlCache
 from traverse.engine.dispatch import Outcome
 from traverse.engine.division import Division
@@ -54,7 +54,7 @@ class _StoredDivision(msgspec.Struct):
 
 def text_digest(text: str) -> str:
     """The digest that prepared text is stored under."""
-    return sha256(text.encode()).hexdigest()
+    return sha256_hex(text.encode())
 
 
 def sitemap_list_name(seed_url: str) -> str:
@@ -107,11 +107,11 @@ class Archive:
         try:
             self._get_hashed(keys.text(digest), digest)
         except Damaged:
-            self.put_text(text)
+            self.put_text(text, digest)
 
-    def put_text(self, text: str) -> str:
-        """Stores prepared text, and returns its digest."""
-        digest = text_digest(text)
+    def put_text(self, text: str, digest: str = "") -> str:
+        """Stores prepared text, and returns its digest, which the caller may know already."""
+        digest = digest or text_digest(text)
         self._put_hashed(keys.text(digest), text.encode())
         return digest
 
@@ -154,7 +154,7 @@ class Archive:
     def put_envelopes(self, run_id: str, envelopes: Sequence[str]) -> str:
         """Stores them as one pack, since every request to a bucket costs money. Returns the pack's name."""
         data = "".join(f"{envelope}\n" for envelope in envelopes).encode()
-        pack = sha256(data).hexdigest()[:32]
+        pack = sha256_hex(data)[:32]
         self.blobs.put(keys.envelopes(run_id, pack), data)
         return pack
 
@@ -265,6 +265,6 @@ class Archive:
 
     def _checked(self, key: str, digest: str) -> bytes:
         data = self.whole(key)
-        if not sha256(data).hexdigest().startswith(digest):
+        if not sha256_hex(data).startswith(digest):
             raise Damaged(f"{key} in the store no longer has its hash: restore it, or run the job again")
         return data
