@@ -5,19 +5,20 @@ import sys
 from benchmarks import rig, scaling
 from benchmarks.coordinator import coordinator
 from benchmarks.memory import memory
-from benchmarks.peer import peer
+from benchmarks.peer import peer, requests
 from benchmarks.template_cpu import template_cpu
 
 MEASURES = [
     peer,
+    requests,
     template_cpu,
     scaling.latency,
     scaling.workers,
     coordinator,
     scaling.fairness,
     scaling.idle,
-    scaling.size,
     memory,
+    scaling.size,
 ]
 
 sys.stdout.reconfigure(line_buffering=True)

@@ -4,17 +4,18 @@ One loopback site and one instant model serve them all.
 """
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-import httpx
 import redis
 
 from benchmarks import released, rig
 from benchmarks.released import BASELINE
+from storage import keys
 from tests.support.deployment import BIN, Deployment
 from tests.support.model_server import ModelServer
 from tests.support.services import MANUAL
@@ -22,6 +23,10 @@ from tests.support.shop import MODEL, SCHEMA
 from tests.support.site import Site
 
 _HERE = Path(__file__).parent
+# MinIO renews its figures at most this often.
+_METRICS_LAG_S = 11
+# A run judges by the keys that begin with 00, so so many of those stand for a full store.
+_MANY_ANSWERS = 20
 _COMPARED = [
     ("embedded", "bare script"),
     ("embedded", "Scrapy"),
@@ -80,6 +85,31 @@ def peer(rounds: int = 3) -> None:
         print(f"{ours} against {theirs}: {speed} times the speed, {cpu} times the CPU")
 
 
+def requests() -> None:
+    """The S3 requests of a page, with the worker's start and the run's own records shared out among the pages."""
+    pages = len(list(MANUAL.glob("*.html")))
+    with Site(folder=MANUAL) as site, ModelServer(first_line) as model, rig.fleet(OPENAI_BASE_URL=model.url) as fleet:
+        job = Crawl(f"{site.url}/index.html", pages, model).job
+        other = job | {"name": "other", "fieldHints": {"sku": "The first line."}}
+        runs = {"a new page": job, "unchanged": job, "new, in a store of many answers": other}
+        runs["unchanged, after another job's run"] = job
+        before = Counter[str]()
+        fleet.workers()
+        for name, each in runs.items():
+            if each is other:
+                for n in range(_MANY_ANSWERS):
+                    fleet.stores.archive.blobs.put(keys.answer(f"{n:064x}"), b"")
+                time.sleep(_METRICS_LAG_S)
+                before = rig.s3_requests(fleet)
+            assert fleet.run(**each)["pages"]["success"] == pages
+            time.sleep(_METRICS_LAG_S)
+            now = rig.s3_requests(fleet)
+            made = now - before
+            before = now
+            kinds = ", ".join(f"{count / pages:.2f} {kind}" for kind, count in made.most_common())
+            print(f"{name}: {made.total() / pages:.2f} S3 requests ({kinds})")
+
+
 def _bare(crawl: Crawl) -> Cost:
     with rig.embedded(OPENAI_BASE_URL=crawl.model.url) as here:
         cost = _timed(here, _HERE / "bare.py", crawl.start, program="python")
@@ -114,8 +144,7 @@ def _on_a_fleet(commands: Path, crawl: Crawl) -> Cost:
         server = redis.from_url(fleet.env["TRAVERSE_REDIS_URL"])
         trips = server.info("stats")["total_writes_processed"]
         tasks = server.info("commandstats")["cmdstat_lpush"]["calls"]
-        metrics = httpx.get(f"{fleet.env['AWS_ENDPOINT_URL']}/minio/v2/metrics/node", trust_env=False).text
-        s3 = sum(float(line.split()[-1]) for line in metrics.splitlines() if line.startswith("minio_s3_requests_total"))
+        s3 = rig.s3_requests(fleet).total()
     counts = {"tasks": tasks, "Redis round trips": trips, "S3 requests": s3}
     return Cost(seconds, cpu, "".join(f", {count / crawl.pages:.1f} {name}" for name, count in counts.items()))
 

@@ -1,29 +1,49 @@
 """Real Redis and S3 servers and real `traverse` processes for a benchmark, and ways to measure them."""
 
+import atexit
 import os
 import platform
+import shutil
 import subprocess
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+import httpx
 
 from tests.support.deployment import Deployment
 from tests.support.services import S3, Redis
 
 
+def _folder() -> Path:
+    """It stays until the benchmarks end, as ext4 is slow to make files for a minute after many were deleted."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
 @contextmanager
 def embedded(**variables: str) -> Iterator[Deployment]:
-    with tempfile.TemporaryDirectory() as folder, Deployment(Path(folder), **variables) as deployment:
+    with Deployment(_folder(), **variables) as deployment:
         yield deployment
 
 
 @contextmanager
 def fleet(**variables: str) -> Iterator[Deployment]:
-    with tempfile.TemporaryDirectory() as name, Redis(Path(name, "redis")) as redis, S3(Path(name, "s3")) as bucket:
+    folder = _folder()
+    with Redis(folder / "redis") as redis, S3(folder / "s3") as bucket:
         stores = {"TRAVERSE_REDIS_URL": redis.fresh_url(), "TRAVERSE_STORE_URL": bucket.fresh_url()}
-        with Deployment(Path(name), **stores, **bucket.variables, **variables) as deployment:
+        with Deployment(folder, **stores, **bucket.variables, **variables) as deployment:
             yield deployment
+
+
+def s3_requests(fleet: Deployment) -> Counter[str]:
+    """By operation, all that the fleet's bucket has served, as MinIO counts them."""
+    metrics = httpx.get(f"{fleet.env['AWS_ENDPOINT_URL']}/minio/v2/metrics/node", trust_env=False).text
+    lines = (line for line in metrics.splitlines() if line.startswith("minio_s3_requests_total"))
+    return Counter({line.split('"')[1]: int(float(line.split()[-1])) for line in lines})
 
 
 def family(pid: int) -> list[int]:

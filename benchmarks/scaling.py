@@ -5,6 +5,8 @@ import time
 from datetime import datetime
 from statistics import median
 
+import redis
+
 from benchmarks import rig
 from tests.support.deployment import BIN, Deployment
 from tests.support.model_server import ModelServer
@@ -63,12 +65,13 @@ def workers() -> None:
         print(f"{count} workers at concurrency 8: {rate:.1f} calls/s, {rate / count / rates[1]:.0%} of linear")
 
 
-def size(small: int = 10_000, large: int = 100_000) -> None:
+def size(small: int = 20_000, large: int = 200_000) -> None:
+    """Each size has a fresh Redis, bucket and worker."""
     each = []
     with _shop() as site, ModelServer(read_skus) as model:
         for count in (small, large):
-            with rig.embedded(OPENAI_BASE_URL=model.url, TRAVERSE_LOG_LEVEL="warning") as fleet:
-                worker = fleet.start("worker")
+            with rig.fleet(OPENAI_BASE_URL=model.url, TRAVERSE_LOG_LEVEL="warning") as fleet:
+                (worker,) = fleet.workers()
                 run_id = fleet.submit(**_listed(fleet, site, count, "large"))
                 began = time.monotonic()
                 while fleet.status(run_id)["state"] == "running":
@@ -76,7 +79,13 @@ def size(small: int = 10_000, large: int = 100_000) -> None:
                     del site.hits[:], model.requests[:]
                 each.append((time.monotonic() - began) / count)
                 assert fleet.status(run_id)["pages"]["success"] == count
-                print(f"{count:,} pages: {1000 * each[-1]:.2f} ms a page, {rig.peak_mb(worker.pid):.0f} MB at most")
+                memory = redis.from_url(fleet.env["TRAVERSE_REDIS_URL"]).info("memory")
+                print(
+                    f"{count:,} pages: {1000 * each[-1]:.2f} ms a page, "
+                    f"{1000 * rig.cpu_seconds(worker.pid) / count:.2f} ms of the worker's CPU, "
+                    f"{rig.peak_mb(worker.pid):.0f} MB at most in the worker, "
+                    f"{memory['used_memory_peak'] / 2**20:.1f} MB at most in Redis"
+                )
     print(f"time a page: {each[1] / each[0]:.2f} times")
 
 
