@@ -6,11 +6,13 @@ import sys
 import structlog
 from structlog.typing import Processor
 
+from tasks.runtime import log_fields
+
 
 def configure_logs(level: str) -> None:
     """Sends this process's logs, from `level` up, to standard error. Replaces any earlier handlers."""
     stamp: list[Processor] = [
-        structlog.contextvars.merge_contextvars,
+        log_fields.add_to_line,
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
         # Without local variables, which may hold keys or page text.

@@ -16,7 +16,7 @@ from tasks.model import tables
 from tasks.model.live import Unit
 from tasks.model.reports import Broke, Denied, HandedBack
 from tasks.model.stored_job import NotUnderstood
-from tasks.runtime import wakeups
+from tasks.runtime import log_fields, wakeups
 from tasks.runtime.bucket_access import working_on
 from tasks.runtime.context import Context, Done, Runtime
 from tasks.state import refusals
@@ -146,7 +146,7 @@ def alone(context: Context, unit_id: str, unit: Unit, action: Callable[[], T]) -
 
 def logged(context: Context, unit_id: str, unit: Unit) -> AbstractContextManager[None]:
     """Adds the unit's ids to every log line in the block."""
-    return structlog.contextvars.bound_contextvars(run=context.run.id, page=unit.page.n, unit=unit_id, stage=unit.stage)
+    return log_fields.Bound(run=context.run.id, page=unit.page.n, unit=unit_id, stage=unit.stage)
 
 
 def _failed(run_id: str, error: Exception, **logged_fields: object) -> Done:
