@@ -1,12 +1,13 @@
 """The operator's settings, read from the environment."""
 
+import json
+import os
 from base64 import b64decode
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError
 
 from storage.blobs import Blobs, open_blobs
 from storage.buckets import Buckets
@@ -23,10 +24,10 @@ _MAKE_SECRET = "set it to whsec_$(openssl rand -base64 32)"
 _Level = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)]
 
 
-class Settings(BaseSettings):
-    """Each field is read from the variable of its name in capitals, after `TRAVERSE_`."""
+class Settings(BaseModel):
+    """`load_settings` reads each field from the variable of its name in capitals, after `TRAVERSE_`."""
 
-    model_config = SettingsConfigDict(env_prefix="TRAVERSE_", env_ignore_empty=True, str_strip_whitespace=True)
+    model_config = ConfigDict(str_strip_whitespace=True)
 
     home: Path = Path(".traverse")
     redis_url: SecretStr | None = None
@@ -37,7 +38,7 @@ class Settings(BaseSettings):
     secret_headers: dict[str, dict[str, str]] = Field(default={}, repr=False)
     api_token: SecretStr | None = None
     webhook_secret: SecretStr | None = None
-    lease_seconds: float = Field(default=30, ge=1, le=3600)
+    lease_seconds: float = Field(default=30.0, ge=1, le=3600)
     log_level: _Level | None = None
 
     @property
@@ -124,11 +125,15 @@ def installed_stages() -> list[Stage]:
 
 def load_settings() -> Settings:
     """Read the environment. Raises `Misconfigured`, naming the variable but never its value."""
+    variables = {name.lower(): value for name, value in os.environ.items() if value}
+    given: dict[str, Any] = {name: variables.get(f"traverse_{name}") for name in Settings.model_fields}
     try:
-        return Settings()
+        if given["secret_headers"]:
+            given["secret_headers"] = json.loads(given["secret_headers"])
+        return Settings(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
         fault = error.errors(include_input=False)[0]
         raise Misconfigured(f"TRAVERSE_{str(fault['loc'][0]).upper()}: {fault['msg'].lower()}") from None
-    except SettingsError:
+    except ValueError:
         example = '{"https://example.com": {"Authorization": "..."}}'
         raise Misconfigured(f"TRAVERSE_SECRET_HEADERS must be JSON like {example}") from None

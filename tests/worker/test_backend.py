@@ -23,7 +23,7 @@ from tests.support.shop import RULES, SCHEMA
 from worker.backend import Backend
 from worker.cli.describe import describe
 from worker.review.catalogue import Catalogue
-from worker.settings import Settings
+from worker.settings import load_settings
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def backend(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith("TRAVERSE_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("TRAVERSE_HOME", str(tmp_path))
-    settings = Settings()
+    settings = load_settings()
     return Backend(settings, settings.open_stores())
 
 

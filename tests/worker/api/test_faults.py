@@ -20,7 +20,7 @@ from tests.support.shop import RULES, SCHEMA
 from worker.api.app import create_app
 from worker.api.server import listen, serving, url_of
 from worker.cli import cli, serve
-from worker.settings import Settings
+from worker.settings import Settings, load_settings
 
 JOB = {"sources": ["http://127.0.0.1/never-fetched"], "targetSchema": SCHEMA, "provider": RULES}
 
@@ -31,7 +31,7 @@ def settings(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("TRAVERSE_HOME", str(tmp_path))
     monkeypatch.setattr("worker.logs.configure_logs", lambda level: None)
-    return Settings()
+    return load_settings()
 
 
 def refusal(*arguments):
