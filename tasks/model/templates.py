@@ -17,7 +17,7 @@ class Shape(Record):
     """What a prepared page needs to join a group."""
 
     layout: list[int]
-    # The group whose rules have read it.
+    # The group whose rules have read it. With one, the layout is not needed, and is left empty.
     group: str | None = None
 
 

@@ -70,7 +70,7 @@ def prepare_and_read(question: Question, n: int, snapshot: Snapshot, groups: Seq
         shape = Shape(layout_of(prepared.elements.tree))
         group = next((each for each in groups if is_alike(each.layout, shape.layout)), None)
         if group:
-            shape.group = group.key
+            shape = Shape([], group.key)
             # No fault of the rules may cost the page its text. The review reads it again, and reports the fault.
             with suppress(Exception):
                 page_reading = _read(question, group.learning, _page(n, snapshot, prepared), prepared, None)
