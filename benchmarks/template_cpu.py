@@ -23,10 +23,11 @@ class Cost(NamedTuple):
 
 
 def template_cpu(rounds: int = 2) -> None:
-    _compare(generated_shop(300), generated_shop(1_800), rounds)
+    _compare(generated_shop(450), generated_shop(1_500), rounds)
     if (DATASETS / "sites").is_dir():
-        site = gold_site(_REAL_SITE, 800)
-        _compare(site._replace(pages=site.pages[:200]), site, rounds)
+        # Up to 400 pages wait while a template is learned, and are parsed twice. Both runs must have them all.
+        site = gold_site(_REAL_SITE, 900)
+        _compare(site._replace(pages=site.pages[:450]), site, rounds)
     else:
         print(f"{_REAL_SITE} is left out: it needs the data set {DATASETS / 'sites'}")
 

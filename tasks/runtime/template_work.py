@@ -23,6 +23,7 @@ from traverse.fetch.snapshot import Snapshot
 from traverse.grounding.answer import Item
 from traverse.providers.rules.provider import RulesProvider
 from traverse.providers.rules.rule import Rule
+from traverse.templates.decision import lacks_examples
 from traverse.templates.examples import Example
 from traverse.templates.layout import is_alike, layout_of
 from traverse.templates.learner import learn
@@ -73,7 +74,10 @@ def prepare_and_read(question: Question, n: int, snapshot: Snapshot, groups: Seq
             shape = Shape([], group.key)
             # No fault of the rules may cost the page its text. The review reads it again, and reports the fault.
             with suppress(Exception):
-                page_reading = _read(question, group.learning, _page(n, snapshot, prepared), prepared, None)
+                template, reader = _reader(question, group.learning)
+                # The first example's rules are many, and the next examples nearly always outdate what they find.
+                if not lacks_examples(reader.learned):
+                    page_reading = _read(template, reader, _page(n, snapshot, prepared), prepared, None)
     content = content_of(snapshot, prepared.text, question.options)
     return Parsed(replace(prepared, elements=None), content, shape, page_reading)
 
@@ -86,7 +90,7 @@ def read_again(question: Question, source: Source, learning: str, choice: Choice
     prepared = _prepare_again(question, source)
     if prepared is None:
         return None
-    return _read(question, learning, _page(source.n, source.snapshot, prepared), prepared, choice)
+    return _read(*_reader(question, learning), _page(source.n, source.snapshot, prepared), prepared, choice)
 
 
 def learn_from(question: Question, learned: Learned, new: Sequence[Answered], earlier: Sequence[Answered]) -> Learned:
@@ -135,8 +139,7 @@ def _page(n: int, snapshot: Snapshot, prepared: Prepared) -> Page:
     return Page((snapshot.fetched_at, n), prepared.text, prepared.elements)
 
 
-def _read(question: Question, learning: str, page: Page, prepared: Prepared, choice: Choice | None) -> PageReading:
-    template, reader = _reader(msgspec.json.encode(question.schema), learning)
+def _read(template: str, reader: Reader, page: Page, prepared: Prepared, choice: Choice | None) -> PageReading:
     finds = reader.finds(page)
     reading = reader.reading(page, finds)
     if choice is None:
@@ -185,8 +188,12 @@ def _provider(template: str, rules: bytes) -> RulesProvider:
     return provider
 
 
-@lru_cache(maxsize=16)
-def _reader(schema: bytes, learning: str) -> tuple[str, Reader]:
+def _reader(question: Question, learning: str) -> tuple[str, Reader]:
     """With its template's id. It is kept from page to page, since most pages get the same verdicts."""
+    return _kept_reader(msgspec.json.encode(question.schema), learning)
+
+
+@lru_cache(maxsize=16)
+def _kept_reader(schema: bytes, learning: str) -> tuple[str, Reader]:
     decoded = msgspec.json.decode(learning, type=Learning)
     return decoded.template, Reader(msgspec.json.decode(schema), decoded.learned)
