@@ -10,7 +10,7 @@ x-stores: &stores
   AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?run ./make-env}
   AWS_DEFAULT_REGION: us-east-1
 
-# Stored answers are looked up by endpoint, so the stages that call no model need these too.
+# Stored answers are looked up by endpoint. Other stages use these only while no worker of the call stage is running.
 x-endpoints: &endpoints
   OPENAI_BASE_URL:
   ANTHROPIC_BASE_URL:
