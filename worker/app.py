@@ -37,6 +37,8 @@ def _start_service(sender: Any, **_: Any) -> None:
         pools = map(get_implementation, (app.conf.worker_pool, "threads", "solo"))
         if get_implementation(sender.pool_cls) not in pools:
             raise Misconfigured("the stages run in threads, and parse in child processes: leave out --pool")
+        if sender.options.get("autoscale"):
+            raise Misconfigured("a worker starts its threads as it needs them: leave out --autoscale")
         if not stages and COORDINATE not in queues.consume_from:
             raise Misconfigured("the render queue needs a browser: install the extra traverse-worker[render]")
         service = Service(settings, app, stages, sender.concurrency)
@@ -44,6 +46,10 @@ def _start_service(sender: Any, **_: Any) -> None:
     except TraverseError as error:
         # Celery logs and ignores any other exception from here.
         sys.exit(f"traverse: {error}")
+    # Workers hear of each other through the ledger. Celery's own ways need more of Redis than the minimal ACL allows.
+    sender.options.update(without_mingle=True, without_gossip=True)
+    if not sender.task_events:
+        sender.options.update(without_heartbeat=True, task_events=False)
     if stages:
         # The service consumes the coordinator's queue itself.
         queues.select([stage.value for stage in stages])

@@ -61,7 +61,11 @@ class Channel(kombu_redis.Channel):
             return None
         queue = reply[0].decode().removeprefix(QUEUE_PREFIX)
         self._queue_cycle.rotate(queue)
-        return msgspec.json.decode(reply[1]), queue
+        try:
+            return msgspec.json.decode(reply[1]), queue
+        except msgspec.DecodeError:
+            log.warning("message.unreadable", queue=queue)
+            return None
 
     def basic_ack(self, delivery_tag: Any, multiple: bool = False) -> None:
         super().basic_ack(delivery_tag, multiple)

@@ -125,7 +125,7 @@ def installed_stages() -> list[Stage]:
 
 def load_settings() -> Settings:
     """Read the environment. Raises `Misconfigured`, naming the variable but never its value."""
-    variables = {name.lower(): value for name, value in os.environ.items() if value}
+    variables = {name.lower(): value for name, value in os.environ.items() if value.strip()}
     given: dict[str, Any] = {name: variables.get(f"traverse_{name}") for name in Settings.model_fields}
     try:
         if given["secret_headers"]:

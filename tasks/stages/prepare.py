@@ -28,6 +28,7 @@ from traverse.base.prepared import MissingExtractor, PreparationFailed, Prepared
 from traverse.engine import assembly
 from traverse.engine.selecting import reads_markup
 from traverse.fetch import urls
+from traverse.fetch.bodies import SMALL_BYTES
 from traverse.fetch.snapshot import Snapshot, SnapshotInfo, snapshot_ref
 from traverse.providers.config import RULES
 from traverse.providers.protocol import Request
@@ -53,7 +54,9 @@ def prepare(context: Context, units: dict[str, Unit]) -> list[Done]:
     if any(unit.group for unit in units.values()):
         return each(learn_group)(context, units)
     snapshots = (unit.page.snapshot for unit in units.values() if unit.page.snapshot)
-    with BODIES.room(sum(size_to_prepare(snapshot, context.job.fetch.max_bytes) for snapshot in snapshots)):
+    sizes = (size_to_prepare(snapshot, context.job.fetch.max_bytes) for snapshot in snapshots)
+    # Small pages never wait for room, however many share a message.
+    with BODIES.room(sum(size for size in sizes if size > SMALL_BYTES)):
         pages = [alone(context, unit_id, unit, partial(_parse_page, context, unit)) for unit_id, unit in units.items()]
         records = [page.record for page in pages if isinstance(page, _Parsed)]
         # The later stages count on these pins.

@@ -67,6 +67,20 @@ def test_a_run_finishes_within_a_minute_of_connections_going_silent(fleet, relay
     assert "Traceback" not in fleet.log()
 
 
+@pytest.mark.long
+def test_a_message_that_is_not_json_ends_no_worker(fleet, site):
+    redis.from_url(fleet.env["TRAVERSE_REDIS_URL"]).lpush("traverse:queue:fetch", "x")
+    start(fleet, WORKER)
+
+    assert finish(fleet, fleet.submit(sources=item_urls(site, 1), **JOB)) == skus(1)
+    assert "message.unreadable" in fleet.log()
+
+
+def test_celerys_command_refuses_to_autoscale(fleet):
+    assert fleet.start(*CELERY[1:], "--autoscale=10", program="celery").wait(60) == 1
+    assert "leave out --autoscale" in fleet.log()
+
+
 def test_idle_consumers_that_go_silent_are_replaced(fleet, relay):
     def consumers():
         return [link for link in relay.links if link.sent.count(b"BRPOP") > 1 and not link.silent]

@@ -58,7 +58,11 @@ def fleet_on(url, folder):
         yield fleet
 
 
-def test_a_run_finishes_over_tls_with_the_least_acl_and_no_password_in_clear(server, trusting, tmp_path):
+@pytest.mark.parametrize(
+    "command", ["traverse worker", pytest.param("celery -A traverse.celery_app worker", marks=pytest.mark.long)]
+)
+def test_a_run_finishes_over_tls_with_the_least_acl_and_no_password_in_clear(server, trusting, tmp_path, command):
+    program, *arguments = command.split()
     allow(server, LEAST_ACL)
     with (
         Relay(server.port) as relay,
@@ -67,7 +71,8 @@ def test_a_run_finishes_over_tls_with_the_least_acl_and_no_password_in_clear(ser
         fleet_on(f"{server.fresh_url(relay.port)}?protocol=3", tmp_path) as fleet,
     ):
         fleet.env["OPENAI_BASE_URL"] = model.url
-        (worker,) = fleet.workers()
+        worker = fleet.start(*arguments, program=program)
+        fleet.await_workers([worker])
         run = fleet.run(sources=item_urls(site, 3), targetSchema=SCHEMA, provider=MODEL)
         assert values(fleet.results(run)) == skus(3)
         assert fleet.command("health").stdout == "ok\n"

@@ -39,3 +39,9 @@ def test_a_wrong_value_is_refused_by_its_name_and_not_quoted(monkeypatch, name, 
         load(monkeypatch, **{name: value})
 
     assert "hush" not in str(refusal.value)
+
+
+def test_a_variable_of_spaces_counts_as_unset(monkeypatch):
+    monkeypatch.setenv("TRAVERSE_REDIS_URL", " ")
+
+    assert load_settings().embedded

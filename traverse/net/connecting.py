@@ -19,7 +19,7 @@ from traverse.net.authority import Authority, authority
 from traverse.net.connection import Connection
 from traverse.net.errors import CertificateRefused, HttpError
 from traverse.net.heads import write_head
-from traverse.net.streams import OnSent, Stream, TcpStream, TlsStream, http_error, time_left
+from traverse.net.streams import Stream, TcpStream, TlsStream, http_error, time_left
 
 # Given a host, its port and the addresses it resolved to, returns those that may be used, or raises.
 Vet = Callable[[str, int, list[str]], list[str]]
@@ -56,7 +56,6 @@ def connect(
     vet: Vet | None,
     context: ssl.SSLContext | None,
     deadline: float,
-    on_sent: OnSent,
 ) -> Connection:
     """A connection for requests to `server`. Raises `HttpError` or `OSError`."""
     first = proxy.server if proxy else server
@@ -65,7 +64,7 @@ def connect(
         if context and first.protocol == "https:":
             stream = TlsStream(stream, context, first.hostname.strip("[]"), deadline)
         if context and proxy and server.protocol == "https:":
-            _open_tunnel(stream, server, proxy, deadline, on_sent)
+            _open_tunnel(stream, server, proxy, deadline)
             stream = TlsStream(stream, context, server.hostname.strip("[]"), deadline)
     except BaseException:
         stream.close()
@@ -116,10 +115,10 @@ def _alternating(addresses: list[str]) -> list[str]:
     return [address for pair in zip_longest(ipv4, ipv6) for address in pair if address]
 
 
-def _open_tunnel(stream: Stream, server: Authority, proxy: Proxy, deadline: float, on_sent: OnSent) -> None:
+def _open_tunnel(stream: Stream, server: Authority, proxy: Proxy, deadline: float) -> None:
     target = f"{server.hostname}:{_port(server)}"
     request = write_head("CONNECT", target, {"Host": target, "Accept": "*/*", **proxy.headers})
-    status, _, _ = Connection(stream).exchange(request, deadline, on_sent, head_only=True)
+    status, _, _ = Connection(stream).exchange(request, deadline, None, head_only=True)
     if status >= 300:
         raise HttpError(f"the proxy refused the connection with status {status}")
 

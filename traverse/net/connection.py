@@ -9,6 +9,7 @@ from traverse.net.heads import MALFORMED, Headers, read_fields, read_head, says_
 from traverse.net.streams import OnSent, Stream
 
 _KEEP_ALIVE_S = 15
+_LARGE_HEAD = "the response's headers are over 100 KiB"
 _MAX_HEAD_BYTES = 100 * 1024
 _HEAD_END = re.compile(rb"\n\r?\n")
 _TRAILERS_END = re.compile(rb"(?:\A|\n)\r?\n")
@@ -108,9 +109,11 @@ class Connection:
             if not start.startswith(self._unread[: len(start)]):
                 raise HttpError(MALFORMED)
             if len(self._unread) > _MAX_HEAD_BYTES:
-                raise HeadersTooLarge("the response's headers are over 100 KiB")
+                raise HeadersTooLarge(_LARGE_HEAD)
             searched = max(0, len(self._unread) - 2)
             self._receive()
+        if found.start() > _MAX_HEAD_BYTES:
+            raise HeadersTooLarge(_LARGE_HEAD)
         text = self._unread[: found.start()].decode("latin-1")
         del self._unread[: found.end()]
         return text

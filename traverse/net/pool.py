@@ -116,7 +116,7 @@ class Pool:
     ) -> Iterator[Response]:
         """Send a request, and yield its response. Raises `HttpError` if none arrives.
 
-        `timeout_s` covers everything up to the body's last byte. `on_sent` is called after each write to the socket.
+        `timeout_s` covers everything up to the body's last byte. `on_sent` is called after each write of the request.
         """
         try:
             server = authority(url)
@@ -146,7 +146,7 @@ class Pool:
         deadline = time.monotonic() + timeout_s
         try:
             try:
-                connection = connection or connect(server, self._proxy, self._vet, context, deadline, on_sent)
+                connection = connection or connect(server, self._proxy, self._vet, context, deadline)
                 response = Response(*connection.exchange(request, deadline, on_sent, head_only=method == "HEAD"))
             except OSError as error:
                 raise http_error(error) from error

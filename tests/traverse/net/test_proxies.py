@@ -100,6 +100,17 @@ def test_a_refused_tunnel_is_named_by_its_status(trusted, proxy_tls):
         post(Pool(proxy=proxy.url), site.url)
 
 
+def test_a_refused_tunnel_does_not_count_as_a_request_that_was_sent():
+    sent = []
+    with Site({"*": Response(502)}) as proxy, pytest.raises(HttpError, match="status 502"):
+        request = Pool(proxy=proxy.url).open(
+            "POST", "https://127.0.0.1:9/", timeout_s=5, on_sent=lambda: sent.append(1)
+        )
+        request.__enter__()
+
+    assert sent == []
+
+
 def test_an_invalid_proxy_is_not_quoted():
     with pytest.raises(Misconfigured) as caught:
         Pool(proxy="http://me:hunter2/@proxy.example")
