@@ -11,7 +11,7 @@ from storage.ledger import drop, expect, put, rank
 from storage.redis_connection import SharedConnection
 from storage.redis_ledger import RedisLedger
 from storage.sqlite_ledger import SqliteLedger
-from tests.support.services import Redis, free_port
+from tests.support.services import Redis, free_port, until
 
 
 @pytest.fixture(params=["sqlite", "redis"])
@@ -92,6 +92,29 @@ def test_racing_writers_lose_no_update(connect):
         list(threads.map(count, [connect(), connect()] * 2))
 
     assert connect().read("t", ["n"]) == ["200"]
+
+
+def test_sqlite_commits_that_wait_together_succeed_or_fail_as_they_would_in_turn(tmp_path):
+    ledger = SqliteLedger(tmp_path / "ledger.db")
+    commits = [
+        ([expect("t", "a", "0"), put("t", "first", "x")], False),
+        ([expect("t", "a", None), put("t", "a", "1")], True),
+        ([], True),
+        ([put("t", "lost", "x"), expect("t", "a", "1"), expect("t", "a", None)], False),
+        ([expect("t", "a", "1"), put("t", "a", "2")], True),
+        ([put("t", "b", "1")], True),
+        ([expect("t", "b", None)], False),
+    ]
+    with ThreadPoolExecutor(len(commits)) as threads, ledger._lock:
+        outcomes = []
+        for changes, _ in commits:
+            outcomes.append(threads.submit(ledger.commit, changes))
+            until(lambda: len(ledger._waiting) == len(outcomes))
+        with pytest.raises(UnicodeEncodeError):
+            ledger.commit([put("t", "half", "\ud800")])
+
+    assert [outcome.result() for outcome in outcomes] == [expected for _, expected in commits]
+    assert SqliteLedger(tmp_path / "ledger.db").read("t", ["a", "b", "first", "lost"]) == ["2", "1", None, None]
 
 
 def test_the_clock_is_in_milliseconds_since_the_epoch(ledger):
