@@ -97,7 +97,9 @@ class Service:
     def start(self) -> None:
         """Joins the fleet and starts the background threads. Raises `StoreUnavailable` if the ledger is down."""
         self._worker.beat()
-        if not self._embedded:
+        if self._embedded:
+            _let_threads_finish()
+        else:
             WATCH.awaiting(self._queues)
         celery_tasks.install(self.runtime)
         waker = wakeups.Waker(self.runtime)
@@ -192,3 +194,13 @@ class Service:
         elif time.monotonic() - self._outage_logged_at > _OUTAGE_LOG_S:
             self._outage_logged_at = time.monotonic()
             log.error("store.unavailable", cause=str(error))
+
+
+def _let_threads_finish() -> None:
+    """Has Linux not interrupt a running thread for one that wakes, which would only wait for the interpreter lock.
+
+    It holds for the threads that are started after this. On Redis it gains nothing: replies are then read late.
+    """
+    with suppress(AttributeError, OSError):
+        if os.sched_getscheduler(0) == os.SCHED_OTHER:
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
