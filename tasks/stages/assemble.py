@@ -1,6 +1,8 @@
 """The assembly stage: from a page's answers to its stored envelope."""
 
 import json
+from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,7 +17,7 @@ from tasks.model.reports import Assembled, FollowUps
 from tasks.model.stored import Spend, Status
 from tasks.model.titles import short_values, title_of
 from tasks.runtime.body_memory import BODIES, size_of_text
-from tasks.runtime.context import Context, Done, Filed
+from tasks.runtime.context import Context, Done, Endpoints, Filed
 from tasks.stages.findings import findings
 from tasks.stages.remedies import detail_of
 from tasks.stages.runner import logged
@@ -58,10 +60,11 @@ def assemble(context: Context, units: dict[str, Unit]) -> list[Done]:
     wanted = [key for page_calls in pages for key in _part_keys(page_calls)]
     parts = dict(zip(wanted, context.ledger.read(context.names.parts, wanted), strict=True))
     envelopes = _Envelopes([], [])
+    teachers = cache(context.teachers)
     results: list[Done] = []
     for (unit_id, unit), page_calls in zip(units.items(), pages, strict=True):
         with logged(context, unit_id, unit), BODIES.room() as reserve:
-            results.append(_Page(context, page_calls, parts, reserve).conclude(envelopes))
+            results.append(_Page(context, page_calls, parts, reserve).conclude(envelopes, teachers))
     if envelopes.lines:
         pack = context.archive.put_envelopes(context.run.id, envelopes.lines + envelopes.answers)
         for done in results:
@@ -118,7 +121,7 @@ class _Page:
                 for ask, outcome in zip(self.asks, self.outcomes, strict=True)
             ]
 
-    def conclude(self, envelopes: _Envelopes) -> Done:
+    def conclude(self, envelopes: _Envelopes, teachers: Callable[[], Endpoints]) -> Done:
         """Asks for more, or adds the page's envelope to `envelopes`."""
         context = self.context
         if self.division and self.division.fields and not self.record.follow_ups:
@@ -140,7 +143,7 @@ class _Page:
             outcome = self.outcomes[number]
             assert outcome
             context.archive.put_answer(self.record.answer_key(number), outcome, context.run.id)
-        self._store_division()
+        self._store_division(teachers)
         envelopes.answers.append(self._copies().line())
         report = self._report(result, parts, len(envelopes.lines))
         log.info("page.extracted", status=report.status, proposals=report.extracted.proposals)
@@ -153,14 +156,14 @@ class _Page:
             copies.divisions[self.record.candidate.key] = self.division
         return copies
 
-    def _store_division(self) -> None:
+    def _store_division(self, teachers: Callable[[], Endpoints]) -> None:
         context = self.context
         candidate = self.record.candidate
         if not (self.division and candidate) or candidate.reused:
             return
         archive = context.archive_holding([keys.answer(candidate.key)])
         # It belongs to the endpoints that taught the template, which may not be those that preparation expected.
-        candidate.key = context.division_key(self.record.digest, context.teachers())
+        candidate.key = context.division_key(self.record.digest, teachers())
         archive.put_division(candidate.key, self.division, context.run.id)
 
     def _follow_up(self, more: list[Ask]) -> Done:

@@ -1,8 +1,8 @@
 """The prepare stage: from a snapshot to stored prepared text, and for each chunk a stored answer or a price."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from tasks.model import tables
 from tasks.model.live import TRIES, PreparedPage, Unit
 from tasks.model.reports import SNAPSHOT_ARCHIVED, Dropped, PrepareReport
 from tasks.model.stored import Extracted, Spend, Status
-from tasks.model.templates import Candidate
+from tasks.model.templates import Candidate, KnownGroup
 from tasks.runtime import parsing, template_work
 from tasks.runtime.body_memory import BODIES, size_to_prepare
 from tasks.runtime.context import Context, Done
@@ -33,6 +33,9 @@ from traverse.fetch.snapshot import Snapshot, SnapshotInfo, snapshot_ref
 from traverse.providers.config import RULES
 from traverse.providers.protocol import Request
 from traverse.providers.registry import likely_tokens, token_bounds
+
+# Gives the groups of a site that have rules.
+_Groups = Callable[[str], list[KnownGroup]]
 
 
 class _Parsed(NamedTuple):
@@ -57,7 +60,8 @@ def prepare(context: Context, units: dict[str, Unit]) -> list[Done]:
     sizes = (size_to_prepare(snapshot, context.job.fetch.max_bytes) for snapshot in snapshots)
     # Small pages never wait for room, however many share a message.
     with BODIES.room(sum(size for size in sizes if size > SMALL_BYTES)):
-        pages = [alone(context, unit_id, unit, partial(_parse_page, context, unit)) for unit_id, unit in units.items()]
+        parse = partial(_parse_page, context, cache(partial(templates.known_groups, context.ledger, context.names)))
+        pages = [alone(context, unit_id, unit, partial(parse, unit)) for unit_id, unit in units.items()]
         records = [page.record for page in pages if isinstance(page, _Parsed)]
         # The later stages count on these pins.
         answer_keys = [key for record in records for key in record.answer_keys]
@@ -68,13 +72,13 @@ def prepare(context: Context, units: dict[str, Unit]) -> list[Done]:
         ]
 
 
-def _parse_page(context: Context, unit: Unit) -> _Parsed | Done:
+def _parse_page(context: Context, groups_of: _Groups, unit: Unit) -> _Parsed | Done:
     page = unit.page
     job = context.job
     assert page.snapshot
     try:
         snapshot = context.archive.snapshot(page.snapshot)
-        prepared, content, shape, read = _parse(context, page.n, snapshot)
+        prepared, content, shape, read = _parse(context, groups_of, page.n, snapshot)
     except Damaged as error:
         # Left in place, the record would have the site answer "not modified" for bytes that are gone.
         context.archive.forget_latest(page.url)
@@ -143,10 +147,10 @@ def _store(answers: StoredAnswers, unit: Unit, parsed: _Parsed) -> Done:
     return Done(report, [*writes, put(context.names.parts, str(unit.page.n), tables.encode(record))])
 
 
-def _parse(context: Context, n: int, snapshot: Snapshot) -> template_work.Parsed:
+def _parse(context: Context, groups_of: _Groups, n: int, snapshot: Snapshot) -> template_work.Parsed:
     job = context.job
     if job.learns and snapshot.content_type == "html" and urls.normalize(snapshot.url):
-        groups = templates.known_groups(context.ledger, context.names, urls.origin(snapshot.url))
+        groups = groups_of(urls.origin(snapshot.url))
         question = template_work.Question(job.target_schema, job.preparation)
         return context.runtime.isolate(template_work.prepare_and_read, question, n, snapshot, groups)
     if reads_markup(job.provider.rules):

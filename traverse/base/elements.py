@@ -2,11 +2,11 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
 from itertools import islice, pairwise
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -86,6 +86,10 @@ class ElementMap:
         self._facts: dict[str, list[tuple[str, int]]] = {}
         # Many rules may look at one element.
         self._read: dict[tuple[int, bool], Reading | None] = {}
+        self._own: dict[tuple[int, bool], list[Reading]] = {}
+        self._selected: dict[str, list[LexborNode]] = {}
+        # What each rule has found, for the rules' own use.
+        self.found: dict[Hashable, list[Any]] = {}
 
     def add_run(self, run: Run) -> None:
         self.runs.append(run)
@@ -96,6 +100,11 @@ class ElementMap:
 
     def add_fact(self, name: str, value: str, start: int) -> None:
         self._facts.setdefault(value, []).append((name, start))
+
+    def select(self, css: str) -> list["LexborNode"]:
+        if css not in self._selected:
+            self._selected[css] = self.tree.css(css)
+        return self._selected[css]
 
     def runs_in(self, start: int, end: int) -> list[Run]:
         """The runs that overlap a span."""
@@ -120,6 +129,12 @@ class ElementMap:
 
     def own(self, node: "LexborNode", struck: bool = False) -> list[Reading]:
         """Each stretch of the element's own text, between its child elements."""
+        key = (node.mem_id, struck)
+        if key not in self._own:
+            self._own[key] = self._stretches(node, struck)
+        return self._own[key]
+
+    def _stretches(self, node: "LexborNode", struck: bool) -> list[Reading]:
         stretches: list[list[Run]] = [[]]
         for child in self._children(node):
             if child.is_element_node:

@@ -26,12 +26,32 @@ class Found(NamedTuple):
 
 def find(rule: Rule, page: ElementMap, timeout_s: float = 2.0) -> list[Found]:
     """The rule's values on a page, in the order of the text. Raises `TimeoutError` if that takes too long."""
-    deadline = time.thread_time() + timeout_s
+    # A template runs all its rules, and then those that it chose.
+    found = page.found.get(rule)
+    if found is None:
+        found = page.found[rule] = _find(rule, page, timeout_s)
+    return found
+
+
+class _Deadline:
+    """In the thread's CPU time. Reading that is a system call, so it is read only once as much real time has passed."""
+
+    def __init__(self, timeout_s: float) -> None:
+        self._earliest = time.monotonic() + timeout_s
+        self._at = time.thread_time() + timeout_s
+
+    def check(self) -> None:
+        if time.monotonic() > self._earliest and time.thread_time() > self._at:
+            raise TimeoutError
+
+
+def _find(rule: Rule, page: ElementMap, timeout_s: float) -> list[Found]:
+    deadline = _Deadline(timeout_s)
+    labels = [label.casefold() for label in rule.beside]
     places: dict[tuple[int, int], tuple[Reading, LexborNode | None]] = {}
     for reading, node in _readings(rule, page):
-        if time.thread_time() > deadline:
-            raise TimeoutError
-        if not rule.beside or page.label_before(reading.start).casefold() in map(str.casefold, rule.beside):
+        deadline.check()
+        if not labels or page.label_before(reading.start).casefold() in labels:
             # An element and a wrapper with no other text are one place.
             places.setdefault((reading.start, reading.end), (reading, node))
     chosen = [places[place] for place in sorted(places)]
@@ -39,10 +59,10 @@ def find(rule: Rule, page: ElementMap, timeout_s: float = 2.0) -> list[Found]:
         index = rule.nth - 1 if rule.nth > 0 else rule.nth
         chosen = chosen[index:][:1] if abs(rule.nth) <= len(chosen) else []
     found: dict[tuple[int, str], Found] = {}
+    pattern = _pattern(rule, timeout_s) if chosen and (rule.pattern or rule.after or rule.before) else None
     for reading, node in chosen:
-        if time.thread_time() > deadline:
-            raise TimeoutError
-        for start, end, position, text in _within(rule, page, reading, timeout_s):
+        deadline.check()
+        for start, end, position, text in _within(rule, pattern, page, reading, timeout_s):
             value = " ".join(text.split())
             if value:
                 found.setdefault((position, value), Found(start, end, position, value, node))
@@ -68,7 +88,7 @@ def _readings(rule: Rule, page: ElementMap) -> Iterator[tuple[Reading, "LexborNo
     if rule.json_ld:
         yield from ((reading, None) for _, reading in page.json_ld(partial(_is_path, rule.json_ld)))
         return
-    for node in page.tree.css(rule.css or ""):
+    for node in page.select(rule.css or ""):
         if rule.own:
             yield from ((reading, node) for reading in page.own(node, rule.struck))
             continue
@@ -81,12 +101,14 @@ def _is_path(wanted: str, path: str) -> bool:
     return wanted in (path, path.partition(".")[2])
 
 
-def _within(rule: Rule, page: ElementMap, reading: Reading, timeout_s: float) -> Iterator[tuple[int, int, int, str]]:
+def _within(
+    rule: Rule, pattern: Pattern | None, page: ElementMap, reading: Reading, timeout_s: float
+) -> Iterator[tuple[int, int, int, str]]:
     """The start and end of each excerpt, with the position and text of its value."""
     if rule.label:
         yield from _labelled(rule, page, reading, timeout_s)
-    elif rule.pattern or rule.after or rule.before:
-        for span in filter(None, _pattern(rule, timeout_s).find(reading.text)):
+    elif pattern:
+        for span in filter(None, pattern.find(reading.text)):
             yield *reading.span(span.start, span.end), reading.span(span.position, span.end)[0], span.value
     else:
         yield reading.start, reading.end, reading.start, reading.text
