@@ -121,24 +121,20 @@ def _store(answers: StoredAnswers, unit: Unit, parsed: _Parsed) -> Done:
         answers.archive.put_text(text, record.digest)
     copies = context.previous.answers(record.previous)
     candidate = record.candidate
-    if candidate:
-        candidate.reused = copies.divisions.get(candidate.key)
+    division = copies.divisions.get(candidate.key) if candidate else None
     writes = []
     for request, key in zip(requests, record.answers, strict=True):
-        if candidate and candidate.reused:
-            break
-        stored = answers.find(key, copies)
+        # A page that a template answered last time had no stored answers, and needs none now.
+        stored = None if division else answers.find(key, copies)
         if stored:
             writes.append(context.keep_outcome(unit.page.n, request.chunk_index, stored, reused=True))
             report.saved += job.spend(1, stored.tokens - stored.output_tokens, stored.output_tokens)
         report.estimates.append(None if stored else job.spend(1, *token_bounds(job.provider, request)))
-    if candidate and candidate.reused:
-        candidate.likely = _likely_spend(context, requests)
-    elif candidate and any(report.estimates):
-        candidate.reused = answers.find_division(candidate.key)
+    if candidate and any(report.estimates):
+        candidate.reused = division or answers.find_division(candidate.key)
         candidate.likely = _likely_spend(context, compress(requests, report.estimates))
-    if candidate and candidate.reused:
-        report.estimates = [None] * len(requests)
+        if candidate.reused:
+            report.estimates = [None] * len(requests)
     if not (candidate and any(report.estimates)):
         report.shape = None
     if job.provider.type != RULES:

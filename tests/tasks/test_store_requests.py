@@ -99,6 +99,19 @@ def test_an_unchanged_rerun_only_reads_each_pages_bytes_and_text():
         assert shop.is_sound(rerun)
 
 
+def test_a_rerun_with_templates_looks_up_no_answer_either():
+    shop = Shop(0)
+    layout = "<h1>Lamp {0}</h1><div class=box><p>SKU: <b class=sku>A-{0}</b></p><p>In stock</p></div>"
+    shop.site = {f"https://shop.example/{n}": layout.format(n) for n in range(80)}
+    first = shop.run(templates=True)
+
+    rerun = shop.run(templates=True)
+
+    assert first.totals.by_template > 40
+    assert shop.shared_requests() == {("get", "bodies"): 80, ("get", "text"): 80}
+    assert (rerun.spend.calls, rerun.totals.proposals) == (0, 80)
+
+
 def test_rows_are_found_in_any_part_though_pages_were_added_ahead_of_them(monkeypatch):
     for module in ("state.manifest", "state.previous_run", "coordinator.saving"):
         monkeypatch.setattr(f"tasks.{module}.PART_ROWS", 10)
