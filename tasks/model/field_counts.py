@@ -13,15 +13,20 @@ def list_of(path: str) -> str:
     return "".join(path.rpartition("[]")[:2])
 
 
+def lists_of(path: str) -> list[str]:
+    """The lists that a path lies in, outermost first: `a[]` and `a[].b[]` for `a[].b[].c`."""
+    parts = path.split("[]")
+    return ["[]".join(parts[:depth]) + "[]" for depth in range(1, len(parts))]
+
+
 def field_counts(schema: Sequence[Field], values: list[Placed], lost: list[str]) -> dict[str, FieldCounts]:
     """By path. `lost` has the field of each dropped value."""
     by_field: dict[str, list[Placed]] = defaultdict(list)
     items: dict[str, set[tuple[int, ...]]] = defaultdict(set)
     for each in values:
         by_field[each.field].append(each)
-        parts = each.field.split("[]")
-        for depth in range(1, len(parts)):
-            items["[]".join(parts[:depth]) + "[]"].add(each.numbers[:depth])
+        for depth, outer in enumerate(lists_of(each.field), 1):
+            items[outer].add(each.numbers[:depth])
     dropped = Counter(lost)
     counts = {}
     for field in schema:

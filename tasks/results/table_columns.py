@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from tasks.model.field_counts import lists_of
 from traverse.base.schema import Field
 from traverse.base.spelling import suggest
 from traverse.errors import InvalidJob
@@ -57,7 +58,7 @@ class Layout:
 
     def _field(self, field: Field, name: str, evidence: bool) -> FieldColumns:
         path = field["path"]
-        shared = len(set(_lists(path)) & set(_lists(self.row_list)))
+        shared = len(set(lists_of(path)) & set(lists_of(self.row_list)))
         depth = path.count("[]") - shared
         kind = _KINDS.get(field["type"], "text")
         if kind == "number" and field.get("format") == "integer":
@@ -81,17 +82,11 @@ def _plain(path: str) -> str:
     return path.replace("[]", "").removeprefix(".") or "value"
 
 
-def _lists(path: str) -> list[str]:
-    """The lists that a path lies in, outermost first: `a[]` and `a[].b[]` for `a[].b[].c`."""
-    parts = path.split("[]")
-    return ["[]".join(parts[:depth]) + "[]" for depth in range(1, len(parts))]
-
-
 def _row_list(paths: list[str], rows: str | None) -> str:
     """Such as `offers[]`, or nothing for a row a page."""
     if rows == PAGE_ROWS:
         return ""
-    lists = list(dict.fromkeys(each for path in paths for each in _lists(path)))
+    lists = list(dict.fromkeys(each for path in paths for each in lists_of(path)))
     if rows is None:
         return max((each for each in lists if all(path.startswith(each) for path in paths)), key=len, default="")
     for each in sorted(lists, key=lambda each: each != rows):
