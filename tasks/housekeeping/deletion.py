@@ -7,7 +7,7 @@ from storage.ledger import expect
 from tasks.housekeeping import schedules
 from tasks.model import tables
 from tasks.model.live import RunState
-from tasks.state import refusals, runs
+from tasks.state import refusals, runs, sole_run
 from tasks.state.runs import NotFound, Stores
 from traverse.errors import InvalidJob
 
@@ -31,6 +31,7 @@ def delete(stores: Stores, target: str) -> None:
         schedules.remove(stores, timers[0].name)
     elif any(item.key == target for item in blobs.list(target.rpartition("/")[0] + "/")):
         blobs.delete([target])
+        stores.ledger.commit([sole_run.disturb()])
     else:
         raise NotFound(f"there is no {target} in the store")
 

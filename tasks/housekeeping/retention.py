@@ -161,7 +161,7 @@ class _Collector:
             return tables.decode(data, Latest)
         except msgspec.DecodeError:
             # No result rests on it: rows name their own bodies.
-            self._needed.damage.append(f"{key} in the store is damaged: the next fetch of its URL writes it anew")
+            self._needed.damage.append(f"{key} in the store is damaged: remove it with `traverse delete {key}`")
             return None
 
     def _listed(self, folder: str) -> Iterator[Listed]:

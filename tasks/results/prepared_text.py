@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 
+from storage import keys
 from tasks.model.stored import Run, Stored
 from tasks.state import damage, runs
 from tasks.state.archive import Damaged
 from tasks.state.manifest import Manifest
 from traverse import envelope
+from traverse.envelope.artifact import REF_PREFIX
+
+_UNKNOWN = "no text is stored under that reference: check TRAVERSE_HOME or TRAVERSE_STORE_URL"
 
 
 class _Extracted(Stored):
@@ -17,6 +21,15 @@ class _Extracted(Stored):
 
 class _Row(Stored):
     extracted: _Extracted | None = None
+
+
+def prepared_text(stores: runs.Stores, ref_or_digest: str) -> str:
+    """The text of an artifact, given by its `ref` or its `digest`. Raises `NotFound` or `Damaged`."""
+    if ref_or_digest.startswith(REF_PREFIX):
+        return stores.archive.text(digest_of(stores, ref_or_digest))
+    if damage.get(stores.archive.blobs, keys.text(ref_or_digest)) is None:
+        raise runs.NotFound(_UNKNOWN)
+    return stores.archive.text(ref_or_digest)
 
 
 def digest_of(stores: runs.Stores, ref: str) -> str:
@@ -34,9 +47,7 @@ def digest_of(stores: runs.Stores, ref: str) -> str:
             continue
         if digest:
             return digest
-    raise unreadable or runs.NotFound(
-        "no text is stored under that reference: check TRAVERSE_HOME or TRAVERSE_STORE_URL"
-    )
+    raise unreadable or runs.NotFound(_UNKNOWN)
 
 
 def _digests(stores: runs.Stores, run: Run, ref: str) -> Iterator[str]:

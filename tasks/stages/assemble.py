@@ -9,7 +9,7 @@ import msgspec
 import structlog
 
 from storage import keys
-from storage.ledger import put
+from storage.ledger import Change, put
 from tasks.model import tables
 from tasks.model.live import PageCalls, PreparedPage, Unit
 from tasks.model.remedies import ATTACHMENT_UNREAD, NEEDS_OCR, TEXT_UNREAD
@@ -22,6 +22,7 @@ from tasks.stages.findings import findings
 from tasks.stages.remedies import detail_of
 from tasks.stages.runner import logged
 from tasks.stages.stored_answers import StoredAnswers
+from tasks.state import sole_run
 from tasks.state.previous_run import Copies
 from traverse import envelope
 from traverse.engine import assembly, follow_ups
@@ -143,12 +144,12 @@ class _Page:
             outcome = self.outcomes[number]
             assert outcome
             context.archive.put_answer(self.record.answer_key(number), outcome, context.run.id)
-        self._store_division(teachers)
+        writes = self._store_division(teachers)
         envelopes.answers.append(self._copies().line())
         report = self._report(result, parts, len(envelopes.lines))
         log.info("page.extracted", status=report.status, proposals=report.extracted.proposals)
         envelopes.lines.append(envelope.dumps(result.envelope))
-        return Done(report)
+        return Done(report, writes)
 
     def _copies(self) -> Copies:
         copies = Copies({self.record.answer_key(number): answer for number, answer in self.whole_answers.items()})
@@ -156,15 +157,16 @@ class _Page:
             copies.divisions[self.record.candidate.key] = self.division
         return copies
 
-    def _store_division(self, teachers: Callable[[], Endpoints]) -> None:
+    def _store_division(self, teachers: Callable[[], Endpoints]) -> list[Change]:
         context = self.context
         candidate = self.record.candidate
         if not (self.division and candidate) or candidate.reused:
-            return
+            return []
         archive = context.archive_holding([keys.answer(candidate.key)])
         # It belongs to the endpoints that taught the template, which may not be those that preparation expected.
         candidate.key = context.division_key(self.record.digest, teachers())
         archive.put_division(candidate.key, self.division, context.run.id)
+        return [sole_run.note_answer(context.run.id, candidate.key)]
 
     def _follow_up(self, more: list[Ask]) -> Done:
         context = self.context

@@ -77,10 +77,11 @@ class PreviousRun:
         return None
 
     def answers(self, kept: Kept | None) -> Copies:
-        """The answers that a page had. A run with `refresh` gets none."""
-        if kept and kept.answers_line and self._run.previous and not self._run.refresh:
+        """The answers that a page had. There are none if another run may have replaced them, or this one is to."""
+        run = self._run
+        if kept and kept.answers_line and run.previous and run.follows_directly and not run.refresh:
             with suppress(Damaged, StoreRefused):
-                line = self._archive.pack_line(self._run.previous, kept.pack, kept.answers_line)
+                line = self._archive.pack_line(run.previous, kept.pack, kept.answers_line)
                 return msgspec.json.decode(line, type=Copies)
         return Copies()
 

@@ -1,6 +1,6 @@
 """What a run need not look up while no other run writes to the store. Each lookup costs a request to a bucket.
 
-A run that directly follows the previous one of its series finds URLs' records as that one left them.
+A run that directly follows the previous one of its series finds URLs' records and answers as that one left them.
 
 If the store holds few answers when a run starts, their keys go into the run's `sent` table, beside those of its own
 calls. That table then names every answer there is.
@@ -39,19 +39,28 @@ def on_start(ledger: Ledger, blobs: Blobs, run: Run) -> list[Change]:
     """The changes to commit with a run's start."""
     # After a `resume`, an answer from before it may still be on its way to the store.
     if run.resumes or run.restarted_at or ledger.scan(tables.WAKE, 1):
-        return [put(tables.FLAGS, _FLAG, None)]
+        return [disturb()]
     if next(islice(blobs.list(_SAMPLE), _MOST_IN_SAMPLE, None), None):
         return [put(tables.FLAGS, _FLAG, tables.encode(_Sole(run.id)))]
-    sent = tables.RunTables(run.id).sent
     answers = () if run.refresh else blobs.list(keys.ANSWERS)
-    marks = [put(sent, tables.sent_key(item.key.rpartition("/")[2]), tables.encode(Sent.ANSWERED)) for item in answers]
+    marks = [note_answer(run.id, item.key.rpartition("/")[2]) for item in answers]
     return [put(tables.FLAGS, _FLAG, tables.encode(_Sole(run.id, knows_answers=True))), *marks]
 
 
 def on_end(ledger: Ledger, run_id: str) -> list[Change]:
     """The changes to commit with a run's end. Of two runs that start at the same moment, one seems alone."""
     sole = _read(ledger)
-    return [put(tables.FLAGS, _FLAG, None)] if sole and sole.id != run_id else []
+    return [disturb()] if sole and sole.id != run_id else []
+
+
+def disturb() -> Change:
+    """The change after which runs look everything up, for whoever alters the store behind their backs."""
+    return put(tables.FLAGS, _FLAG, None)
+
+
+def note_answer(run_id: str, answer_key: str) -> Change:
+    """Tells a run of a stored answer that none of its own calls gave."""
+    return put(tables.RunTables(run_id).sent, tables.sent_key(answer_key), tables.encode(Sent.ANSWERED))
 
 
 def maybe_stored(ledger: Ledger, run_id: str, answer_keys: Sequence[str]) -> set[str]:

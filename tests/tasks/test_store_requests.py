@@ -8,13 +8,15 @@ import pytest
 from storage import keys
 from tasks.control import submit
 from tasks.control.sources import Sources
+from tasks.housekeeping.deletion import delete
+from tasks.model import tables
 from tasks.model.job import parse_job
-from tasks.results.prepared_text import digest_of
+from tasks.results.prepared_text import digest_of, prepared_text
 from tasks.results.verify import Checked, verify
 from tasks.state import manifest
 from tasks.state.archive import Damaged
 from tasks.state.runs import NotFound
-from tests.support.shop import MODEL, SCHEMA
+from tests.support.shop import MODEL, SCHEMA, read_skus
 from tests.tasks.simulation.world import ENVIRON, MemoryBlobs, Process, World
 from traverse.fetch.outcomes import Fetched, NotModified
 from traverse.fetch.snapshot import Snapshot
@@ -79,6 +81,17 @@ class Shop(World):
         return run.totals.read == len(self.site) and not list(verify(self.stores, run, Checked()))
 
 
+def lamps(pages):
+    shop = Shop(0)
+    layout = "<h1>Lamp {0}</h1><div class=box><p>SKU: <b class=sku>A-{0}</b></p><p>In stock</p></div>"
+    shop.site = {f"https://shop.example/{n}": layout.format(n) for n in range(pages)}
+    return shop
+
+
+def without_prefix(chunk):
+    return [each | {"value": each["value"].removeprefix("A-")} for each in read_skus(chunk)]
+
+
 def test_a_first_run_only_writes():
     shop = Shop()
 
@@ -100,9 +113,7 @@ def test_an_unchanged_rerun_only_reads_each_pages_bytes_and_text():
 
 
 def test_a_rerun_with_templates_looks_up_no_answer_either():
-    shop = Shop(0)
-    layout = "<h1>Lamp {0}</h1><div class=box><p>SKU: <b class=sku>A-{0}</b></p><p>In stock</p></div>"
-    shop.site = {f"https://shop.example/{n}": layout.format(n) for n in range(80)}
+    shop = lamps(80)
     first = shop.run(templates=True)
 
     rerun = shop.run(templates=True)
@@ -150,6 +161,51 @@ def test_a_changed_page_is_asked_again_and_refresh_asks_about_all():
 
     assert shop.run().spend.calls == 1
     assert shop.run(refresh=True).spend.calls == 12
+
+
+def test_an_answer_that_another_run_refreshed_replaces_the_series_own():
+    shop = Shop()
+    shop.run()
+    shop.answer = without_prefix
+    shop.run("other", refresh=True)
+
+    for _ in range(2):
+        assert shop.rows(shop.run())[FIRST].extracted.short_values == '["0"]'
+
+
+def test_the_models_answer_from_another_run_replaces_a_templates():
+    shop = lamps(80)
+    url = next(url for url, row in shop.rows(shop.run(templates=True)).items() if row.template)
+    shop.answer = without_prefix
+    asked = shop.rows(shop.run("trial", sources=[url]))[url]
+
+    assert shop.rows(shop.run(templates=True))[url].extracted.short_values == asked.extracted.short_values
+
+
+def test_a_run_finds_the_answers_of_its_own_templates():
+    shop = lamps(80)
+    run_id = shop.start(templates=True)
+    marked = shop.ledger.data[tables.RunTables(run_id).sent]
+
+    shop.finish(run_id)
+
+    assert marked.keys() == {tables.sent_key(key[-64:]) for key in shop.blobs if key.startswith(keys.ANSWERS)}
+
+
+@pytest.mark.parametrize("remedy", ["delete", "replay"])
+def test_a_damaged_snapshot_record_is_written_anew_once_it_is_deleted_or_missed(remedy):
+    shop = Shop()
+    shop.run()
+    shop.blobs.put(keys.latest_snapshot(FIRST), b"{")
+    if remedy == "delete":
+        delete(shop.stores, keys.latest_snapshot(FIRST))
+    else:
+        assert shop.rows(shop.run(fetch={"mode": "replay"}))[FIRST].reason == "no-snapshot"
+
+    shop.run()
+
+    assert shop.fetched == [FIRST]
+    assert shop.is_sound(shop.run(fetch={"mode": "replay"}))
 
 
 def test_other_fetch_settings_download_every_page():
@@ -212,6 +268,8 @@ def test_text_is_found_by_its_reference_in_any_run_and_past_a_damaged_one():
     assert [digest_of(shop.stores, each.artifact_ref) for each in (old, new)] == [old.text_digest, new.text_digest]
     with pytest.raises(NotFound):
         digest_of(shop.stores, old.artifact_ref[:-8] + "0" * 8)
+    with pytest.raises(NotFound):
+        prepared_text(shop.stores, old.artifact_ref[-64:])
     del shop.blobs[manifest.part_key(second, 0)]
     assert digest_of(shop.stores, old.artifact_ref) == old.text_digest
     with pytest.raises(Damaged):

@@ -63,15 +63,13 @@ def export(
 @click.argument("ref")
 def text(ref: str) -> None:
     """Print the prepared text of a preparedArtifact.ref or .digest, exactly as stored."""
-    from tasks.results.prepared_text import digest_of
+    from tasks.results.prepared_text import prepared_text
     from traverse.envelope.artifact import HEX64, REF_PREFIX
     from worker.cli.session import Session
 
     if not re.fullmatch(f"({REF_PREFIX})?{HEX64}", ref):
         raise InvalidJob(f"that is not a preparedArtifact.ref, which begins with {REF_PREFIX}, nor its digest")
-    stores = Session().stores
-    digest = digest_of(stores, ref) if ref.startswith(REF_PREFIX) else ref
-    emit([stores.archive.text(digest)])
+    emit([prepared_text(Session().stores, ref)])
 
 
 @click.command()
