@@ -42,8 +42,8 @@ def latest(blobs: Blobs, run_id: str) -> Run | None:
         return None
     last = _last_version(blobs, run_id)
     if copy is None:
-        if next(blobs.list(keys.run_data(run_id)), None) is None:
-            # Only a marker that was written late, after the run was deleted.
+        if last is None and damage.get(blobs, keys.job(run_id)) is None:
+            # Only a marker, and perhaps some results, that were written late, after the run was deleted.
             return None
         return _required(blobs, last or keys.run(run_id), run_id)
     if last and last > _key_of(copy):

@@ -201,10 +201,7 @@ def test_gc_deletes_only_what_no_kept_or_running_run_needs(embedded):
     assert stored() == before
     assert waiting in embedded.json(*retention)["unfinished"]
     gone = sorted(key.split("/")[1] for key in before - stored())
-    assert [folder for folder in gone if folder != "run-data"] == [
-        *["answers", *["artifacts"] * 3, "bodies"],
-        *["runs", "series", "text"],
-    ]
+    assert [folder for folder in gone if folder != "run-data"] == ["answers", "bodies", "runs", "series", "text"]
     assert values(embedded.results(embedded.json("wait", waiting))) == ["A-1", "B-0", "A-2"]
     again = embedded.run(fetch={"mode": "replay"}, **job)
     assert values(embedded.results(again)) == ["A-1", "B-0", "A-2"]

@@ -287,3 +287,15 @@ def test_no_empty_folder_is_left(world, tmp_path):
     retention.collect(Stores(world.ledger, Archive(folder)), 0, 0, dry_run=False)
 
     assert list(tmp_path.glob("v1/*")) == []
+
+
+def test_a_marker_and_results_that_arrive_after_their_run_was_deleted_are_no_damage(world):
+    finished(world)
+    late = {key: data for key, data in world.blobs.items() if key.startswith(keys.SERIES) or "/manifest/" in key}
+    retention.collect(world.stores, 0, 0, dry_run=False)
+    world.blobs |= late
+
+    swept = retention.collect(world.stores, 0, 0, dry_run=False)
+
+    assert (swept.blobs, swept.damaged, swept.unfinished) == (2, [], None)
+    assert world.blobs == {}
