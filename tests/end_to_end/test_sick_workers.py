@@ -1,5 +1,6 @@
 """One worker's fault stops no run that another can do. Each test has real Redis, S3 and worker processes."""
 
+import threading
 import time
 from collections import Counter
 from contextlib import contextmanager
@@ -91,20 +92,45 @@ def test_a_worker_that_loses_the_bucket_hands_back_its_work_and_rejoins(fleet, s
         first = finished(fleet, fleet.submit(sources=item_urls(site, PAGES - 2), **JOB))
         assert values(fleet.results(first)) == skus(PAGES - 2)
 
-        model.answer = read_skus
+        is_alone = threading.Event()
+        model.answer = lambda chunk: is_alone.wait(30) and read_skus(chunk)
         second = fleet.submit(sources=item_urls(site, PAGES), **JOB)
         assert refusal[1] in causes(fleet, second)["sick-worker"]
         assert f"-{sick.pid}-" in fleet.command("health", expect=1).stderr
         until(lambda: fleet.status(second)["pages"]["success"] == PAGES - 2)
 
-        stop(healthy)
+        # In this order, since a refusal stops the run once no other worker is left.
         bucket.rules.clear()
+        until(lambda: heartbeat(fleet, sick).bucket_fault is None)
+        stop(healthy)
+        is_alone.set()
         run = finished(fleet, second)
 
     assert values(fleet.results(run)) == skus(PAGES)
     assert max(Counter(request.chunk for request in model.requests).values()) == 1, "a paid answer was lost"
     assert first["spend"]["providerCalls"] + run["spend"]["providerCalls"] == PAGES
     assert heartbeat(fleet, sick).bucket_fault is None
+
+
+def test_a_refusal_stops_the_run_when_the_last_sound_worker_leaves_and_resume_loses_nothing(
+    fleet, s3_server, site, model
+):
+    with Hosted(s3_server) as bucket:
+        sick = worker_with(fleet, AWS_ENDPOINT_URL=bucket.url)
+        healthy = worker_with(fleet, "--stages", "fetch,prepare,assemble")
+        bucket.rules[:] = [lambda *_: error(403, "AccessDenied")]
+        run_id = fleet.submit(sources=item_urls(site, PAGES), **JOB)
+        until(lambda: "sick-worker" in causes(fleet, run_id))
+
+        stop(healthy)
+        assert finished(fleet, run_id)["stop"] == "store-refused"
+
+        bucket.rules.clear()
+        until(lambda: heartbeat(fleet, sick).bucket_fault is None)
+        run = fleet.json("resume", run_id)
+
+    assert values(fleet.results(run)) == skus(PAGES)
+    assert len(model.requests) == PAGES
 
 
 def test_cancel_ends_a_run_while_no_worker_reaches_the_bucket_and_the_paid_answers_are_kept(
