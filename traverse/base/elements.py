@@ -88,7 +88,7 @@ class ElementMap:
         self._read: dict[tuple[int, bool], Reading | None] = {}
         self._own: dict[tuple[int, bool], list[Reading]] = {}
         self._selected: dict[str, list[LexborNode]] = {}
-        # What each rule has found, for the rules' own use.
+        # Where rules have looked and what they have found, for the rules' own use.
         self.found: dict[Hashable, list[Any]] = {}
 
     def add_run(self, run: Run) -> None:

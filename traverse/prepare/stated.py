@@ -63,6 +63,9 @@ class Stated:
     def has_code(self, code: str) -> bool:
         """Whether the text has these letters and digits as a whole, however they are spaced."""
         letters = "".join(_WORD.findall(_fold(code)))
+        # This spares most pages a pattern of their own, which is slow to compile.
+        if letters in self._words:
+            return True
         if letters not in self._joined:
             return False
         if not letters:
@@ -124,8 +127,12 @@ class Stated:
         return _fold(self._text)
 
     @cached_property
+    def _words(self) -> list[str]:
+        return _WORD.findall(self._folded)
+
+    @cached_property
     def _joined(self) -> str:
-        return "".join(_WORD.findall(self._folded))
+        return "".join(self._words)
 
     @cached_property
     def _notation(self) -> "Notation":

@@ -113,7 +113,7 @@ def _value(page: Page, field: Field, proposal: Mapping[str, Any], start: int, en
     for source in (text, page.text[start:end]):
         if spelling := _spelling(field, value, source):
             written, notations = spelling
-            key = key_of(typed(written, field, parse_rule({"css": "p"} | notations[0])), field)
+            key = key_of(typed(written, field, parse_rule({"css": "p"} | notations[0]).rule), field)
             return Value(key, written, notations, _places(page, written), item)
     if excerpt and field["type"] in ("boolean", "enum"):
         place = Place(excerpt.start, excerpt.end, holder(excerpt))
@@ -132,7 +132,7 @@ def _spelling(field: Field, value: Any, excerpt: str) -> tuple[str, list[RuleDat
         notations = [
             each
             for each in _NOTATIONS.get(field["type"], [{}])
-            if key_of(typed(window, field, parse_rule({"css": "p"} | each)), field) == wanted
+            if key_of(typed(window, field, parse_rule({"css": "p"} | each).rule), field) == wanted
         ]
         if notations:
             # A whole number says nothing of the decimal mark, and a rule without one refuses to guess.

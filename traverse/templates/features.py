@@ -14,8 +14,9 @@ from traverse.templates.state import RIGHT, FieldState
 
 _DIGITS = re.compile(r"\d+")
 _LINK_TARGET = re.compile(r"\]\([^)\n]*\)")
-_LABEL = re.compile(r"(?:^|\| )[^\w\n]{0,4}([^\W\d][\w -]{1,24})\**(?::| \|)", re.MULTILINE)
-_FIGURE_LINE = re.compile(r"^[^\w\n]{0,4}([^\W\d][^\d\n:|]{1,30})\d[^\n]{0,20}$", re.MULTILINE)
+# Both need a line break before the first line too. With `^` in its place they would be tried at every character.
+_LABEL = re.compile(r"(?:\n|\| )[^\w\n]{0,4}([^\W\d][\w -]{1,24})\**(?::| \|)")
+_FIGURE_LINE = re.compile(r"\n[^\w\n]{0,4}([^\W\d][^\d\n:|]{1,30})\d[^\n]{0,20}$", re.MULTILINE)
 _NAME_WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]{3,}")
 _MONEY = re.compile(r"[$€£¥₹] ?\d|\d ?[$€£¥₹]")
 _SIGN = re.compile(r"[$€£¥₹%~<>≤≥]|\d ?[-–] ?\W?\d")
@@ -49,10 +50,11 @@ def page_features(schema: Sequence[Field], page: Page) -> PageFeatures:
     holders = (run.node.parent for run in page.elements.runs)
     kinds = {(node.tag, node.attrs.get("class") or "") for node in holders if node is not None and node.is_element_node}
     names = _words(" ".join(field["path"] for field in schema))
-    labels = set(_LABEL.findall(page.text))
+    lines = f"\n{page.text}"
+    labels = set(_LABEL.findall(lines))
     return PageFeatures(
         {digest(tag, _DIGITS.sub("", classes)) for tag, classes in kinds},
-        set(map(digest, [*labels, *_FIGURE_LINE.findall(page.text)])),
+        set(map(digest, [*labels, *_FIGURE_LINE.findall(lines)])),
         {digest("named", label) for label in labels if _words(label) & names},
     )
 
@@ -85,7 +87,7 @@ def value_features(field: Field, page: Page, found: Sequence[Match]) -> tuple[se
         node = match.found.node
         if node is not None:
             around = [node, *ancestors(node, 4)]
-            major.add(("card", is_in_card(node)))
+            major.add(("card", is_in_card(node, page.cards)))
             minor.add(tuple(each.tag for each in around))
             minor.add(("class", _DIGITS.sub("", node.attrs.get("class") or "")))
     own, beside = _lines_at(page.text, found[0].found.position)
@@ -96,7 +98,7 @@ def value_features(field: Field, page: Page, found: Sequence[Match]) -> tuple[se
         minor.add(("line", *re.findall(r"[^\W\d]+", own)[:4]))
     # Beside a list's value stand the other items.
     for line in beside if "[]" not in field["path"] else ():
-        openings = _LABEL.findall(line)[:1] or (_FIGURE_LINE.findall(line) if _DIGITS.search(own) else [])
+        openings = _LABEL.findall(f"\n{line}")[:1] or (_FIGURE_LINE.findall(f"\n{line}") if _DIGITS.search(own) else [])
         # Another sum of money beside a price may be the price now.
         if is_figure and len(line) < _SHORT_LINE and _MONEY.search(line):
             major.add(("rival", *openings))

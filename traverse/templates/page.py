@@ -1,6 +1,6 @@
 """A prepared page, and running rules on it exactly as the `rules` provider does."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from traverse.base.elements import ElementMap
 from traverse.base.schema import Field
 from traverse.grounding.normalize import normalize
 from traverse.providers.rules.convert import AmbiguousNumber, convert
-from traverse.providers.rules.css import Found, find
+from traverse.providers.rules.css import Found, finder_of
 from traverse.providers.rules.rule import Rule
 from traverse.templates.state import Order, RuleData
 
@@ -25,6 +25,8 @@ class Page:
     order: Order
     text: str
     elements: ElementMap
+    # For `is_in_card`.
+    cards: dict[int, bool] = field(default_factory=dict)
 
     @cached_property
     def bare_texts(self) -> list[str]:
@@ -40,6 +42,16 @@ class Match(NamedTuple):
     is_typed: bool
 
 
+class ParsedRule:
+    """A rule, ready to run on many pages."""
+
+    def __init__(self, rule: Rule) -> None:
+        self.rule = rule
+        self.finder = finder_of(rule)
+        # All of the rule that bears on the value which a text stands for.
+        self.notation: Notation = (rule.decimal, rule.date_order, repr(rule.value))
+
+
 def matches(rule: RuleData, field: Field, page: Page) -> list[Match]:
     """What the rule finds, in reading order."""
     return Matcher(field, page).matches(parse_rule(rule))
@@ -53,17 +65,17 @@ class Matcher:
         self._elements = page.elements
         self._keys: dict[tuple[str, Notation], tuple[str, bool]] = {}
 
-    def matches(self, rule: Rule) -> list[Match]:
+    def matches(self, parsed: ParsedRule) -> list[Match]:
         try:
-            found = find(rule, self._elements)
+            found = parsed.finder.find(self._elements)
         except TimeoutError:
             return []
-        notation = notation_of(rule)
         listed = []
         for each in found:
-            if (each.value, notation) not in self._keys:
-                self._keys[each.value, notation] = self._key(each.value, rule)
-            key, is_typed = self._keys[each.value, notation]
+            written = (each.value, parsed.notation)
+            if written not in self._keys:
+                self._keys[written] = self._key(each.value, parsed.rule)
+            key, is_typed = self._keys[written]
             listed.append(Match(key, each, is_typed))
         return listed
 
@@ -71,11 +83,6 @@ class Matcher:
         value = typed(text, self._field, rule)
         is_text = self._field["type"] not in ("number", "boolean")
         return key_of(value, self._field), is_text or not isinstance(value, str)
-
-
-def notation_of(rule: Rule) -> Notation:
-    """All of a rule that bears on the value which a text stands for."""
-    return rule.decimal, rule.date_order, repr(rule.value)
 
 
 def typed(text: str, field: Field, rule: Rule) -> Any:
@@ -92,10 +99,10 @@ def key_of(value: Any, field: Field) -> str:
     return "".join(value.casefold().split()) if isinstance(value, str) else canonical_json.dumps(value)
 
 
-def parse_rule(rule: RuleData) -> Rule:
+def parse_rule(rule: RuleData) -> ParsedRule:
     return _parsed(msgspec.json.encode(rule))
 
 
 @lru_cache(maxsize=4096)
-def _parsed(rule: bytes) -> Rule:
-    return Rule.model_validate(msgspec.json.decode(rule))
+def _parsed(rule: bytes) -> ParsedRule:
+    return ParsedRule(Rule.model_validate(msgspec.json.decode(rule)))

@@ -32,14 +32,25 @@ def selectors(node: LexborNode) -> list[str]:
     return list(dict.fromkeys([step, *inside[:1], *other_steps[:2], *children[:2], *inside[1:], *children[2:]]))
 
 
-def is_in_card(node: LexborNode) -> bool:
-    """Whether the element is part of one of several like blocks, each with a link and a few texts of its own."""
+def is_in_card(node: LexborNode, known: dict[int, bool] | None = None) -> bool:
+    """Whether the element is part of one of several like blocks, each with a link and a few texts of its own.
+
+    `known` keeps the verdicts on one page's blocks, since its values mostly lie in the same few.
+    """
+    known = {} if known is None else known
     for block in (node, *ancestors(node, _CARD_LEVELS)):
-        # The cheapest test comes first.
-        for other in filter(None, (neighbour(block, "prev"), neighbour(block, "next"))):
-            if _kind(other) == _kind(block) and _is_card(other) and _is_card(block) and _are_alike(block, other):
-                return True
+        if block.mem_id not in known:
+            known[block.mem_id] = _has_card_beside(block)
+        if known[block.mem_id]:
+            return True
     return False
+
+
+def _has_card_beside(block: LexborNode) -> bool:
+    # The cheapest test comes first.
+    beside = (neighbour(block, "prev"), neighbour(block, "next"))
+    alike = [other for other in beside if other and other.tag == block.tag and _kind(other) == _kind(block)]
+    return bool(alike) and _is_card(block) and any(_is_card(other) and _are_alike(block, other) for other in alike)
 
 
 def _is_card(block: LexborNode) -> bool:
@@ -52,12 +63,12 @@ def _is_card(block: LexborNode) -> bool:
 
 
 def _are_alike(one: LexborNode, other: LexborNode) -> bool:
+    # The rows of a table of facts are alike too, but they begin with a label and not with a link.
+    if not all(_has_linked_title(block) for block in (one, other)):
+        return False
     kinds = [{_kind(each) for each in block.traverse() if each.is_element_node} for block in (one, other)]
     shared = kinds[0] & kinds[1]
-    if len(shared) < 3 or 4 * len(shared) < 3 * len(kinds[0] | kinds[1]):
-        return False
-    # The rows of a table of facts are alike too, but they begin with a label and not with a link.
-    return all(_has_linked_title(block) for block in (one, other))
+    return len(shared) >= 3 and 4 * len(shared) >= 3 * len(kinds[0] | kinds[1])
 
 
 def _has_linked_title(block: LexborNode) -> bool:

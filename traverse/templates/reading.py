@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 
 from traverse.base.schema import Field
-from traverse.templates.features import answer_digest, digest, labels_of, mentions, page_features, value_features
+from traverse.templates.features import answer_digest, labels_of, mentions, page_features, value_features
 from traverse.templates.judging import Judge
-from traverse.templates.page import Match, Matcher, Page, notation_of, parse_rule
+from traverse.templates.page import Match, Matcher, Page, parse_rule
 from traverse.templates.state import RIGHT, Choice, Learned, Outcome, Reading, RuleData
 
 # For each field, what each rule found, by the rule's id.
@@ -86,7 +86,7 @@ class Reader:
             same[path] = [
                 number
                 for number, found in finds[path].items()
-                if _origins(path, found) == wanted and notation_of(rules[number]) == notation_of(rules[chosen])
+                if _origins(path, found) == wanted and rules[number].notation == rules[chosen].notation
             ]
         return same
 
@@ -100,16 +100,17 @@ def _origins(path: str, matches: Sequence[Match]) -> list[object]:
 
 def _outcomes(field: Field, confirmed: set[int], page: Page, finds: Mapping[int, Sequence[Match]]) -> list[Outcome]:
     is_list = "[]" in field["path"]
-    outcomes: dict[int, Outcome] = {}
+    outcomes: dict[tuple[str, ...], Outcome] = {}
     for rule, found in finds.items():
         if not found:
             continue
-        answer = answer_digest(found)
+        values = [each.key for each in found]
         # Two items may have one value, and a rule that finds it only once would lose an item.
-        key = digest(*(each.key for each in found)) if is_list else answer
+        key = tuple(values if is_list else sorted(set(values)))
         if key not in outcomes:
             major, minor = value_features(field, page, found)
             starts = [each.found.position for each in found] if is_list else []
+            answer = answer_digest(found)
             outcomes[key] = Outcome([], answer, sorted(major - confirmed), sorted(minor - confirmed), starts)
         outcomes[key].rules.append(rule)
     return list(outcomes.values())

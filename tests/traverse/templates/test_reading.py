@@ -5,6 +5,7 @@ from zlib import crc32
 import pytest
 
 from tests.traverse.templates.group import page_of
+from traverse.templates.features import page_features
 from traverse.templates.layout import layout_of
 from traverse.templates.reading import Reader
 from traverse.templates.state import Candidate, FieldState, Learned
@@ -65,3 +66,21 @@ def test_a_copy_of_what_is_learned_shares_nothing():
     copy.fields["price"].candidates[0].answers.append(1)
 
     assert learned.fields["price"].candidates[0].answers == []
+
+
+def test_rules_that_look_in_the_same_places_do_not_change_what_the_others_find():
+    narrowings = [{"nth": -1}, {"beside": "5"}, {"pattern": "5"}, {}, {"own": True}, {"nth": 3}]
+    reader = reader_of("price", *({"css": "li"} | each for each in narrowings))
+
+    finds = reader.finds(page_of(0, HTML))["price"]
+
+    assert [[match.key for match in found] for found in finds.values()] == [["6"], ["6"], ["5"], ["5", "6"], [], []]
+
+
+@pytest.mark.parametrize("line", ["Sale price: 5", "Weight 5 kg"])
+def test_the_first_line_has_the_features_of_any_other(line):
+    first = page_features([], page_of(0, f"<p>{line}</p><p>More</p>"))
+    later = page_features([], page_of(0, f"<p>More</p><p>{line}</p>"))
+
+    assert first.lines
+    assert first == later

@@ -13,6 +13,8 @@ from traverse.providers.rules.rule import Rule
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
+_Place = tuple[Reading, "LexborNode | None"]
+
 
 class Found(NamedTuple):
     """The excerpt is `page.text[start:end]`, and the value begins at `position`. JSON-LD has no `node`."""
@@ -24,13 +26,59 @@ class Found(NamedTuple):
     node: "LexborNode | None"
 
 
+class Finder:
+    """Runs one rule on any number of pages. It stands for the rule as a key, since a rule is slow to hash."""
+
+    def __init__(self, rule: Rule) -> None:
+        self.rule = rule
+        self._labels = {label.casefold() for label in rule.beside}
+        self._scope = (rule.css, rule.json_ld, rule.own, rule.attribute, rule.struck)
+        self._has_pattern = bool(rule.pattern or rule.after or rule.before)
+
+    def find(self, page: ElementMap, timeout_s: float = 2.0) -> list[Found]:
+        """The rule's values on a page, in the order of the text. Raises `TimeoutError` if that takes too long."""
+        # A template runs all its rules, and then those that it chose.
+        found = page.found.get(self)
+        if found is None:
+            found = page.found[self] = self._find(page, timeout_s)
+        return found
+
+    def _find(self, page: ElementMap, timeout_s: float) -> list[Found]:
+        deadline = _Deadline(timeout_s)
+        # A template's rules often look in the same places.
+        places = page.found.get(self._scope)
+        if places is None:
+            places = page.found[self._scope] = _places(self.rule, page, deadline)
+        chosen = self._chosen(places, page, deadline)
+        pattern = _pattern(self, timeout_s) if chosen and self._has_pattern else None
+        found: dict[tuple[int, str], Found] = {}
+        for reading, node in chosen:
+            deadline.check()
+            for start, end, position, text in _within(self.rule, pattern, page, reading, timeout_s):
+                value = " ".join(text.split())
+                if value:
+                    found.setdefault((position, value), Found(start, end, position, value, node))
+        return [found[key] for key in sorted(found)]
+
+    def _chosen(self, places: list[_Place], page: ElementMap, deadline: "_Deadline") -> list[_Place]:
+        if self._labels:
+            places = [place for place in places if self._is_beside_label(place[0], page, deadline)]
+        nth = self.rule.nth
+        if not nth:
+            return places
+        return [places[nth - 1 if nth > 0 else nth]] if abs(nth) <= len(places) else []
+
+    def _is_beside_label(self, reading: Reading, page: ElementMap, deadline: "_Deadline") -> bool:
+        deadline.check()
+        return page.label_before(reading.start).casefold() in self._labels
+
+
+finder_of = lru_cache(maxsize=4096)(Finder)
+
+
 def find(rule: Rule, page: ElementMap, timeout_s: float = 2.0) -> list[Found]:
-    """The rule's values on a page, in the order of the text. Raises `TimeoutError` if that takes too long."""
-    # A template runs all its rules, and then those that it chose.
-    found = page.found.get(rule)
-    if found is None:
-        found = page.found[rule] = _find(rule, page, timeout_s)
-    return found
+    """As `Finder.find`."""
+    return finder_of(rule).find(page, timeout_s)
 
 
 class _Deadline:
@@ -45,28 +93,14 @@ class _Deadline:
             raise TimeoutError
 
 
-def _find(rule: Rule, page: ElementMap, timeout_s: float) -> list[Found]:
-    deadline = _Deadline(timeout_s)
-    labels = [label.casefold() for label in rule.beside]
-    places: dict[tuple[int, int], tuple[Reading, LexborNode | None]] = {}
+def _places(rule: Rule, page: ElementMap, deadline: _Deadline) -> list[_Place]:
+    """Where the rule's selector or path leads, in the order of the text."""
+    places: dict[tuple[int, int], _Place] = {}
     for reading, node in _readings(rule, page):
         deadline.check()
-        if not labels or page.label_before(reading.start).casefold() in labels:
-            # An element and a wrapper with no other text are one place.
-            places.setdefault((reading.start, reading.end), (reading, node))
-    chosen = [places[place] for place in sorted(places)]
-    if rule.nth:
-        index = rule.nth - 1 if rule.nth > 0 else rule.nth
-        chosen = chosen[index:][:1] if abs(rule.nth) <= len(chosen) else []
-    found: dict[tuple[int, str], Found] = {}
-    pattern = _pattern(rule, timeout_s) if chosen and (rule.pattern or rule.after or rule.before) else None
-    for reading, node in chosen:
-        deadline.check()
-        for start, end, position, text in _within(rule, pattern, page, reading, timeout_s):
-            value = " ".join(text.split())
-            if value:
-                found.setdefault((position, value), Found(start, end, position, value, node))
-    return [found[key] for key in sorted(found)]
+        # An element and a wrapper with no other text are one place.
+        places.setdefault((reading.start, reading.end), (reading, node))
+    return [places[place] for place in sorted(places)]
 
 
 def why_empty(rule: Rule, page: ElementMap, timeout_s: float) -> str | None:
@@ -84,7 +118,7 @@ def why_empty(rule: Rule, page: ElementMap, timeout_s: float) -> str | None:
     return None
 
 
-def _readings(rule: Rule, page: ElementMap) -> Iterator[tuple[Reading, "LexborNode | None"]]:
+def _readings(rule: Rule, page: ElementMap) -> Iterator[_Place]:
     if rule.json_ld:
         yield from ((reading, None) for _, reading in page.json_ld(partial(_is_path, rule.json_ld)))
         return
@@ -123,7 +157,9 @@ def _labelled(rule: Rule, page: ElementMap, reading: Reading, timeout_s: float) 
             yield start + span.start, start + span.end, value.start, value.text
 
 
-_pattern = lru_cache(maxsize=1024)(Pattern)
+@lru_cache(maxsize=1024)
+def _pattern(finder: Finder, timeout_s: float) -> Pattern:
+    return Pattern(finder.rule, timeout_s)
 
 
 @lru_cache(maxsize=1024)
