@@ -15,7 +15,8 @@ from storage import keys
 from tasks.control import submit
 from tasks.control.sources import Sources
 from tasks.model.job import parse_job
-from tasks.model.stored import Extracted, Row, Status, Totals
+from tasks.model.stored import Extracted, Row, Status
+from tasks.model.stored_run import Totals
 from tasks.results.formats import TABLE_FILES
 from tasks.state import damage, manifest
 from tests.support.deployment import BIN, Deployment

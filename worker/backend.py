@@ -8,7 +8,7 @@ from typing import Any
 from tasks.control import idempotency, resume, submit
 from tasks.control.sources import Sources
 from tasks.model.job import Job
-from tasks.model.stored import Caps, Run
+from tasks.model.stored_run import Caps, Run
 from tasks.results.summary import current_summary, summarize
 from tasks.state import runs
 from tasks.state.archive import Damaged

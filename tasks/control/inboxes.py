@@ -15,7 +15,8 @@ from tasks.control import submit
 from tasks.control.folders import Entry, Folder
 from tasks.control.sources import Sources, upload
 from tasks.model.job import Job
-from tasks.model.stored import UNLISTED, Page, Row, Run, Status, remark
+from tasks.model.stored import Page, Row, Status
+from tasks.model.stored_run import UNLISTED, Run, remark
 from tasks.state.runs import Stores
 from traverse.errors import InvalidJob
 

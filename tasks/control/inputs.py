@@ -9,7 +9,7 @@ import msgspec
 
 from storage import keys
 from tasks.control.url_lists import ListedRow, UrlList
-from tasks.model.stored import Input, Inputs
+from tasks.model.stored_run import Input, Inputs
 from tasks.state import damage
 from tasks.state.archive import Archive
 from traverse.fetch import urls

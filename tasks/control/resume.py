@@ -11,7 +11,8 @@ from tasks.control.submit import check_provider, start_changes, write_listing
 from tasks.model import tables
 from tasks.model.job import Job
 from tasks.model.live import Halt, RunState
-from tasks.model.stored import NOT_SELECTED, Caps, Page, Row, Run, RunStop, Spend, Totals
+from tasks.model.stored import NOT_SELECTED, Page, Row, Spend
+from tasks.model.stored_run import Caps, Run, RunStop, Totals
 from tasks.state import gc_lock, manifest, refusals, run_records
 from tasks.state.archive import Archive
 from tasks.state.heartbeats import await_stragglers

@@ -14,7 +14,8 @@ from tasks.control.folders import Entry, Folder, bucket_folder, split_pattern
 from tasks.control.inputs import InputRows
 from tasks.control.url_lists import UrlList
 from tasks.model.job import Job
-from tasks.model.stored import Page, Remark, Row, Status, credential_row, remark
+from tasks.model.stored import Page, Row, Status, credential_row
+from tasks.model.stored_run import Remark, remark
 from tasks.state.archive import Archive
 from traverse.base.content_types import readable_types
 from traverse.errors import InvalidJob

@@ -13,7 +13,8 @@ from tasks.control.sources import Sources
 from tasks.model import tables
 from tasks.model.job import Job
 from tasks.model.live import SMALL_RUN_PAGES, RunState, Stage
-from tasks.model.stored import Listing, Page, Run, Totals, remark
+from tasks.model.stored import Page
+from tasks.model.stored_run import Listing, Run, Totals, remark
 from tasks.state import damage, gc_lock, refusals, sole_run
 from tasks.state.heartbeats import Fleet
 from tasks.state.runs import Stores

@@ -10,7 +10,7 @@ from tasks.control.folders import Entry
 from tasks.control.sources import Sources
 from tasks.control.url_lists import UrlList
 from tasks.model.job import Job
-from tasks.model.stored import TRIAL_SPARE_PAGES, Run
+from tasks.model.stored_run import TRIAL_SPARE_PAGES, Run
 from tasks.state import gc_lock
 from tasks.state.runs import Stores
 from traverse.fetch.media import content_type_of_file

@@ -1,7 +1,8 @@
 """The run's budget. A call's worst case is reserved in the commit that creates it, and settled when it reports."""
 
 from tasks.model.live import RunState
-from tasks.model.stored import Caps, Run, RunStop, Spend
+from tasks.model.stored import Spend
+from tasks.model.stored_run import Caps, Run, RunStop
 from tasks.state import counters
 from traverse.engine.cost_guard import Grant, Stop
 

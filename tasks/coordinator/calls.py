@@ -8,7 +8,8 @@ from tasks.coordinator.transaction import Transaction
 from tasks.model import tables
 from tasks.model.live import Halt, PageCalls, RunState, Stage, Unit
 from tasks.model.reports import Broke, Called, Deferred, Denied, FollowUps, PrepareReport, Recovered
-from tasks.model.stored import Page, RunStop, Spend, Status
+from tasks.model.stored import Page, Spend, Status
+from tasks.model.stored_run import RunStop
 from tasks.state import counters
 from traverse.engine.cost_guard import Call, ChunkState, Finish, Grant, Stop, decide
 from traverse.engine.dispatch import Outcome

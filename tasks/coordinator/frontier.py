@@ -10,7 +10,8 @@ from tasks.coordinator import duplicates, host_queues, trial
 from tasks.coordinator.transaction import Transaction
 from tasks.model.live import PendingLinks, Seed, SiteOrder
 from tasks.model.reports import Crawled
-from tasks.model.stored import DUPLICATE, SITEMAP, Page, Status, credential_row, remark
+from tasks.model.stored import DUPLICATE, SITEMAP, Page, Status, credential_row
+from tasks.model.stored_run import remark
 from tasks.model.tables import fingerprint
 from traverse.fetch import urls
 from traverse.fetch.crawl_policy import CrawlPolicy, crawl_origin

@@ -9,7 +9,7 @@ from tasks.coordinator import saving
 from tasks.coordinator.transaction import POLL_MS, Transaction
 from tasks.model import tables
 from tasks.model.live import RunState, Unit
-from tasks.model.stored import RunStop
+from tasks.model.stored_run import RunStop
 from tasks.runtime.context import Runtime
 from tasks.state import runs
 

@@ -6,7 +6,8 @@ from tasks.coordinator import window
 from tasks.coordinator.transaction import Transaction
 from tasks.model.live import PageCalls, Stage, Unit
 from tasks.model.reports import LearnReport
-from tasks.model.stored import Checks, Extracted, Page, Spend, remark
+from tasks.model.stored import Extracted, Page, Spend
+from tasks.model.stored_run import Checks, remark
 from tasks.model.templates import AnsweredPage, Group, Member, Revision, Shape
 from traverse.engine.cost_guard import ChunkState
 from traverse.fetch import urls

@@ -37,7 +37,8 @@ from tasks.model.reports import (
     PrepareReport,
     Recovered,
 )
-from tasks.model.stored import NOT_SELECTED, NOT_TRIED, Extracted, Page, RunStop, Status, remark
+from tasks.model.stored import NOT_SELECTED, NOT_TRIED, Extracted, Page, Status
+from tasks.model.stored_run import RunStop, remark
 from tasks.state import counters
 from traverse.fetch import urls
 from traverse.fetch.media import is_download_only

@@ -3,7 +3,8 @@
 from tasks.coordinator import host_queues
 from tasks.coordinator.transaction import Transaction
 from tasks.model.live import FETCHING
-from tasks.model.stored import TRIAL_SEARCH_PAGES, TRIAL_SPARE_PAGES, Page
+from tasks.model.stored import Page
+from tasks.model.stored_run import TRIAL_SEARCH_PAGES, TRIAL_SPARE_PAGES
 
 
 def fetch_room(transaction: Transaction, room: int) -> int:

@@ -3,7 +3,8 @@
 from functools import lru_cache
 
 from tasks.model.reports import PrepareReport
-from tasks.model.stored import Row, Run, remark
+from tasks.model.stored import Row
+from tasks.model.stored_run import Run, remark
 from traverse.fetch.scope import Selection
 
 

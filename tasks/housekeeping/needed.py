@@ -8,7 +8,8 @@ from storage import keys
 from storage.blobs import Listed
 from storage.errors import StoreRefused
 from tasks.housekeeping import schedules
-from tasks.model.stored import Page, Run
+from tasks.model.stored import Page
+from tasks.model.stored_run import Run
 from tasks.state import gc_lock, refusals, runs
 from tasks.state.archive import Damaged
 from tasks.state.manifest import PART_ROWS, Manifest

@@ -18,7 +18,8 @@ from storage.blobs import Listed
 from storage.folder_blobs import FolderBlobs
 from tasks.housekeeping.needed import Needed
 from tasks.model import tables
-from tasks.model.stored import Run, Status
+from tasks.model.stored import Status
+from tasks.model.stored_run import Run
 from tasks.results import diff
 from tasks.results.diff_coverage import GONE
 from tasks.runtime.webhook_outbox import OUTBOX

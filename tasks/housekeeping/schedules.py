@@ -21,7 +21,8 @@ from tasks.model import tables
 from tasks.model.cron import next_time
 from tasks.model.job import Job
 from tasks.model.live import Claimable
-from tasks.model.stored import Run, Stored
+from tasks.model.stored import Stored
+from tasks.model.stored_run import Run
 from tasks.runtime.context import Runtime
 from tasks.runtime.due_work import Claimed, DueTable
 from tasks.state import damage, gc_lock, runs

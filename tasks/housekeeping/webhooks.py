@@ -12,7 +12,7 @@ from typing import Any
 
 import structlog
 
-from tasks.model.stored import Run
+from tasks.model.stored_run import Run
 from tasks.results import diff
 from tasks.results.summary import summarize
 from tasks.runtime.context import Runtime

@@ -24,7 +24,8 @@ from pydantic_core import ErrorDetails, to_json
 from tasks.model import stored_job
 from tasks.model.cron import next_time
 from tasks.model.model_defaults import model_defaults
-from tasks.model.stored import MONEY_UNIT, Caps, Spend
+from tasks.model.stored import MONEY_UNIT, Spend
+from tasks.model.stored_run import Caps
 from traverse.base.config_model import Block
 from traverse.base.prepared import PrepareOptions
 from traverse.base.schema import REQUIRED_KEYS, check_schema

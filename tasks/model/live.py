@@ -9,7 +9,8 @@ from enum import IntEnum, StrEnum
 from msgspec import field
 
 from tasks.model.reports import AnyReport, Crawled, Dropped, PrepareReport
-from tasks.model.stored import Kept, Page, Record, Run, RunStop, Spend
+from tasks.model.stored import Kept, Page, Record, Spend
+from tasks.model.stored_run import Run, RunStop
 from tasks.model.templates import Candidate, Group
 from traverse.base.prepared import Prepared
 from traverse.engine.asks import Ask

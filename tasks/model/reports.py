@@ -2,7 +2,8 @@
 
 from msgspec import Struct, field
 
-from tasks.model.stored import Checks, Extracted, Plain, Spend, Status
+from tasks.model.stored import Extracted, Plain, Spend, Status
+from tasks.model.stored_run import Checks
 from tasks.model.templates import Shape
 from traverse.fetch.outcomes import Progress, RenderEscalation
 from traverse.fetch.snapshot import SnapshotInfo

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from tasks.model.remedies import REMEDIES, spend_remedy
-from tasks.model.stored import Run, RunStop, Status
+from tasks.model.stored import Status
+from tasks.model.stored_run import Run, RunStop
 from traverse.engine.cost_guard import Stop
 
 _FIELD_REMEDY = "check its description in targetSchema, or its rule, against `traverse prepare URL`"

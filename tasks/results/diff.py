@@ -9,7 +9,8 @@ from typing import Any
 
 import structlog
 
-from tasks.model.stored import DUPLICATE, Row, Run
+from tasks.model.stored import DUPLICATE, Row
+from tasks.model.stored_run import Run
 from tasks.results.diff_coverage import RunCoverage
 from tasks.results.diff_pages import PageChanges, compare_page
 from tasks.state import runs

@@ -12,7 +12,8 @@ import msgspec
 
 from tasks.model import tables
 from tasks.model.items import Proposal
-from tasks.model.stored import DUPLICATE, NOT_SELECTED, SITEMAP, UNLISTED, Row, Run, Status
+from tasks.model.stored import DUPLICATE, NOT_SELECTED, SITEMAP, Row, Status
+from tasks.model.stored_run import UNLISTED, Run
 from tasks.results.diff_emptied import BELIEVED_AFTER, Reading, is_emptied, is_error_notice
 from tasks.results.diff_pairs import Spellings
 from tasks.results.diff_values import Values

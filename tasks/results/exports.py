@@ -15,7 +15,8 @@ from pydantic.alias_generators import to_camel
 
 from storage import keys
 from tasks.model.items import Placed
-from tasks.model.stored import MONEY_UNIT, Row, Run, RunStop
+from tasks.model.stored import MONEY_UNIT, Row
+from tasks.model.stored_run import Run, RunStop
 from tasks.results.records import to_record
 from tasks.results.text import json_line, utf8
 from tasks.results.values import page_values

@@ -11,7 +11,7 @@ from traverse.base.spelling import suggest
 from traverse.errors import InvalidJob, Misconfigured
 
 if TYPE_CHECKING:
-    from tasks.model.stored import Run
+    from tasks.model.stored_run import Run
     from tasks.state.runs import Stores
 
 JSON_LINES = "application/x-ndjson"

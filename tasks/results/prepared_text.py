@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from storage import keys
-from tasks.model.stored import Run, Stored
+from tasks.model.stored import Stored
+from tasks.model.stored_run import Run
 from tasks.state import damage, runs
-from tasks.state.archive import Damaged
+from tasks.state.damage import Damaged, Missing
 from tasks.state.manifest import Manifest
 from traverse import envelope
 from traverse.envelope.artifact import REF_PREFIX
@@ -27,9 +27,10 @@ def prepared_text(stores: runs.Stores, ref_or_digest: str) -> str:
     """The text of an artifact, given by its `ref` or its `digest`. Raises `NotFound` or `Damaged`."""
     if ref_or_digest.startswith(REF_PREFIX):
         return stores.archive.text(digest_of(stores, ref_or_digest))
-    if damage.get(stores.archive.blobs, keys.text(ref_or_digest)) is None:
-        raise runs.NotFound(_UNKNOWN)
-    return stores.archive.text(ref_or_digest)
+    try:
+        return stores.archive.text(ref_or_digest)
+    except Missing:
+        raise runs.NotFound(_UNKNOWN) from None
 
 
 def digest_of(stores: runs.Stores, ref: str) -> str:

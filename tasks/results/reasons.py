@@ -4,7 +4,7 @@ from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from tasks.model.remedies import REMEDIES, SPEND_KEYS, spend_remedy
-from tasks.model.stored import RunStop
+from tasks.model.stored_run import RunStop
 from traverse.base.notices import Code
 from traverse.engine.cost_guard import Stop
 from traverse.grounding.losses import NOT_DECLARED, NOT_VERBATIM

@@ -9,7 +9,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tasks.model.stored import Row, Run
+from tasks.model.stored import Row
+from tasks.model.stored_run import Run
 from tasks.results.exports import ended_rows
 from tasks.results.gold import Gold, GoldRow, read_gold
 from tasks.results.gold_pages import find_pages

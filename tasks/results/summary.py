@@ -7,7 +7,8 @@ from msgspec import to_builtins
 
 from storage.ledger import FULL, Ledger, is_full
 from tasks.model.live import RunState
-from tasks.model.stored import MONEY_UNIT, Checks, Run, Spend, Status, Totals
+from tasks.model.stored import MONEY_UNIT, Spend, Status
+from tasks.model.stored_run import Checks, Run, Totals
 from tasks.results import sick_workers
 from tasks.results.advice import advice
 from tasks.state import runs

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from itertools import tee, zip_longest
 from typing import Any, NamedTuple
 
-from tasks.model.stored import Row, Run, Status
+from tasks.model.stored import Row, Status
+from tasks.model.stored_run import Run
 from tasks.results.exports import unchecked, with_envelopes
 from tasks.results.table_cells import Candidate, Cell, CellMaker, candidate
 from tasks.results.table_columns import Layout

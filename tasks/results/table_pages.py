@@ -8,7 +8,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from tasks.model.stored import DUPLICATE, Input, Row, Run, Status
+from tasks.model.stored import DUPLICATE, Row, Status
+from tasks.model.stored_run import Input, Run
 from tasks.results.duplicates import Originals
 from tasks.results.exports import ended_rows
 from tasks.state.runs import Stores

@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import to_builtins
 
 from tasks.model.items import Placed
-from tasks.model.stored import NOT_TRIED, Row, Run
+from tasks.model.stored import NOT_TRIED, Row
+from tasks.model.stored_run import Run
 from tasks.results.exports import enveloped
 from tasks.results.summary import current_summary
 from tasks.results.values import page_values

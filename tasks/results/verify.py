@@ -15,7 +15,8 @@ import msgspec
 
 from storage import keys
 from storage.blobs import Blobs
-from tasks.model.stored import Extracted, Row, Run
+from tasks.model.stored import Extracted, Row
+from tasks.model.stored_run import Run
 from tasks.state import manifest, run_records
 from tasks.state.archive import Archive, Archived, Damaged, Latest
 from tasks.state.runs import Stores

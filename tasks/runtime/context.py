@@ -18,8 +18,8 @@ from tasks.model import tables
 from tasks.model.job import Job
 from tasks.model.live import PreparedPage, Stage
 from tasks.model.reports import AnyReport
-from tasks.model.stored import Run
 from tasks.model.stored_job import NotUnderstood
+from tasks.model.stored_run import Run
 from tasks.state.archive import Archive, Damaged
 from tasks.state.gc_lock import PinningBlobs
 from tasks.state.heartbeats import Fleet, Worker
@@ -260,9 +260,14 @@ class Context:
         question = self._question if endpoints == self.own_endpoints else self._question_at(endpoints)
         return sha256_hex(f"division {question} {text_digest}".encode())
 
+    @property
+    def only_answers_of(self) -> str | None:
+        """The id of the one run whose stored answers count: with `refresh`, this run's own."""
+        return self.run.id if self.run.refresh else None
+
     def stored_answer(self, key: str, archive: Archive | None = None) -> Outcome | None:
-        """The answer under this key, if any. A run with `refresh` sees only those that it paid for."""
-        return (archive or self.archive).answer(key, self.run.id if self.run.refresh else None)
+        """The answer under this key, if there is one that the run may use."""
+        return (archive or self.archive).answer(key, self.only_answers_of)
 
     def keep_outcome(
         self, page: int, chunk: int, outcome: Outcome, *, reused: bool = False, filed: Filed | None = None

@@ -2,7 +2,7 @@
 
 from tasks.model import tables
 from tasks.model.live import Claimable
-from tasks.model.stored import Run
+from tasks.model.stored_run import Run
 from tasks.runtime.due_work import DueTable
 
 

@@ -12,7 +12,8 @@ from storage.retrying import GaveUp
 from tasks.model import tables
 from tasks.model.live import Halt, PreparedPage, Unit
 from tasks.model.reports import Called, Deferred, Halted, HandedBack, Recovered
-from tasks.model.stored import RunStop, Spend
+from tasks.model.stored import Spend
+from tasks.model.stored_run import RunStop
 from tasks.runtime.body_memory import BODIES, size_of_text
 from tasks.runtime.bucket_access import Cancelled
 from tasks.runtime.context import Context, Done, Filed

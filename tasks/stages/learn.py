@@ -12,7 +12,8 @@ from storage.ledger import Change, put
 from tasks.model import tables
 from tasks.model.live import PreparedPage, Unit
 from tasks.model.reports import LearnReport
-from tasks.model.stored import Checks, Record, Spend
+from tasks.model.stored import Record, Spend
+from tasks.model.stored_run import Checks
 from tasks.model.templates import AnsweredPage, Candidate, Group, Learning, PageReading
 from tasks.runtime import template_work
 from tasks.runtime.context import Context, Done

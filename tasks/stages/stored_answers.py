@@ -27,5 +27,4 @@ class StoredAnswers:
 
     def find_division(self, key: str) -> Division | None:
         """The template's answer under one of the keys."""
-        run = self.context.run
-        return self.archive.division(key, run.id if run.refresh else None) if key in self._maybe_stored else None
+        return self.archive.division(key, self.context.only_answers_of) if key in self._maybe_stored else None

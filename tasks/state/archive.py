@@ -14,9 +14,10 @@ from storage.blobs import Blobs
 from storage.errors import BlobArchived
 from tasks.model import tables
 from tasks.model.job import Job
-from tasks.model.stored import Input, Page, Run, Stored
+from tasks.model.stored import Page, Stored
+from tasks.model.stored_run import Input, Run
 from tasks.state import damage, run_records
-from tasks.state.damage import Archived, Damaged
+from tasks.state.damage import Archived, Damaged, Missing
 from traverse.base.hashing import sha256_hex
 from traverse.base.ttl_cache import TtlCache
 from traverse.engine.dispatch import Outcome
@@ -229,11 +230,11 @@ class Archive:
         return iter(records)
 
     def whole(self, key: str) -> bytes:
-        """A blob's bytes. Raises `Damaged` if it is missing."""
+        """A blob's bytes. Raises `Missing` if it is not there."""
         data = damage.get(self.blobs, key)
         if data is None:
             remedy = "restore it, or check that every process has the same TRAVERSE_STORE_URL"
-            raise Damaged(f"{key} is missing from the store: {remedy}")
+            raise Missing(f"{key} is missing from the store: {remedy}")
         return data
 
     def cached(self, key: str) -> bytes | None:

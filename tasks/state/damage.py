@@ -23,6 +23,10 @@ class Damaged(TraverseError):
     """A blob that should be there is missing, or is not what was written."""
 
 
+class Missing(Damaged):
+    """The blob is not there at all."""
+
+
 class Archived(Damaged, BlobArchived):
     """A blob in cold storage. Code that can recover from `Damaged` does so, and other code sees a refusal."""
 

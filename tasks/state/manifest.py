@@ -12,7 +12,8 @@ from storage import keys
 from storage.ledger import Ledger
 from tasks.model import tables
 from tasks.model.live import RunState
-from tasks.model.stored import Row, Run, Status, Stored
+from tasks.model.stored import Row, Status, Stored
+from tasks.model.stored_run import Run
 from tasks.state import damage, runs
 from tasks.state.archive import Archive, Damaged
 

@@ -12,7 +12,8 @@ from functools import cached_property
 import msgspec
 
 from storage.errors import StoreRefused
-from tasks.model.stored import Kept, Run, Stored
+from tasks.model.stored import Kept, Stored
+from tasks.model.stored_run import Run
 from tasks.state.archive import Archive, Damaged
 from tasks.state.manifest import PART_ROWS, part_key
 from traverse.base.ttl_cache import TtlCache

@@ -8,7 +8,7 @@ from storage.errors import StoreRefused
 from storage.ledger import Change, put
 from tasks.model import tables
 from tasks.model.live import Halt
-from tasks.model.stored import Run, RunStop
+from tasks.model.stored_run import Run, RunStop
 from tasks.state.damage import Damaged
 
 

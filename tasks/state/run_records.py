@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from storage import keys
 from storage.blobs import Blobs
-from tasks.model.stored import Run
+from tasks.model.stored_run import Run
 from tasks.state import damage
 from tasks.state.damage import Archived, Damaged
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from storage.ledger import Change, Ledger, put, rank
 from tasks.model import tables
 from tasks.model.live import Halt, RunState
-from tasks.model.stored import Record, Run, RunStop
+from tasks.model.stored import Record
+from tasks.model.stored_run import Run, RunStop
 from tasks.state.archive import Archive
 from traverse.errors import InvalidJob
 

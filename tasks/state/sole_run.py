@@ -14,7 +14,8 @@ from storage.blobs import Blobs
 from storage.ledger import Change, Ledger, put
 from tasks.model import tables
 from tasks.model.live import Sent
-from tasks.model.stored import Record, Run
+from tasks.model.stored import Record
+from tasks.model.stored_run import Run
 
 _FLAG = "sole-run"
 # Keys are hashes, so one of their 256 folders shows how many there are. This stands for about 2,000.

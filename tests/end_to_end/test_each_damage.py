@@ -21,7 +21,7 @@ from tasks.control import resume, submit
 from tasks.control.sources import Sources
 from tasks.housekeeping import schedules
 from tasks.model.job import parse_job
-from tasks.model.stored import Caps
+from tasks.model.stored_run import Caps
 from tasks.results.formats import FORMATS
 from tests.support.shop import MODEL, SCHEMA
 from tests.tasks.simulation.world import ENVIRON, World

@@ -15,7 +15,8 @@ from tasks.housekeeping import schedules
 from tasks.model import tables
 from tasks.model.job import parse_job
 from tasks.model.live import SMALL_RUN_PAGES, RunState
-from tasks.model.stored import Caps, Row, RunStop, Status
+from tasks.model.stored import Row, Status
+from tasks.model.stored_run import Caps, RunStop
 from tasks.results.formats import FORMATS
 from tasks.state import manifest, runs
 from tasks.state.heartbeats import Worker

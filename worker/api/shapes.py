@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 from pydantic.json_schema import models_json_schema
 
 from tasks.model.job import Budget, Job
-from tasks.model.stored import RunStop
+from tasks.model.stored_run import RunStop
 from traverse.base.config_model import Block
 from traverse.base.schema import FORMATS, INFERENCE_TYPES, TYPES
 

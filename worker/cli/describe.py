@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from tasks.model.stored import RunStop
+from tasks.model.stored_run import RunStop
 from tasks.results.diff_pages import EVENT_WORDS, Event, PageChanges, item_name
 from tasks.results.reasons import STOPS, note_words
 from worker.cli.output import count, printable

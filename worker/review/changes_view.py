@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tasks.model.stored import Run
+from tasks.model.stored_run import Run
 from tasks.results import diff
 from tasks.results.diff_pages import EVENT_WORDS, Event
 from tasks.state import runs

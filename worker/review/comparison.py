@@ -8,7 +8,8 @@ from typing import Any
 
 import msgspec
 
-from tasks.model.stored import Row, Run
+from tasks.model.stored import Row
+from tasks.model.stored_run import Run
 from tasks.results.diff import changed_pages
 from tasks.results.diff_pages import Change, Event, PageChanges, item_name
 from tasks.state.runs import Stores

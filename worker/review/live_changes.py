@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import Future, wait
 from urllib.parse import urlencode
 
-from tasks.model.stored import Run
+from tasks.model.stored_run import Run
 from tasks.state.runs import Stores
 from traverse.base.ttl_cache import TtlCache
 from worker.review.catalogue import UNREADABLE

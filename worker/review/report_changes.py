@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from tasks.model.stored import Row, Run
+from tasks.model.stored import Row
+from tasks.model.stored_run import Run
 from tasks.state.runs import NotFound
 from traverse.errors import InvalidJob
 from worker.review.catalogue import UNREADABLE, Catalogue

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tasks.model.stored import Caps, Drop, Extracted, FieldCounts, Listing, Row, Run, RunStop, Status
+from tasks.model.stored import Drop, Extracted, FieldCounts, Row, Status
+from tasks.model.stored_run import Caps, Listing, Run, RunStop
 from tasks.results.advice import advice
 from traverse.engine.cost_guard import Limits
 

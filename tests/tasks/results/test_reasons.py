@@ -7,6 +7,7 @@ import pytest
 
 from tasks.model import remedies, stored
 from tasks.model.reports import SNAPSHOT_ARCHIVED
+from tasks.model.stored_run import RunStop
 from tasks.results.reasons import REASONS, STOPS, WARNINGS, drop_words, note_words, reason_words
 from traverse.base.notices import Code
 from traverse.engine.cost_guard import Stop
@@ -53,11 +54,11 @@ def reasons_in_the_source():
 def test_every_reason_in_the_source_has_words():
     written = reasons_in_the_source()
     named = {stored.NOT_TRIED, stored.NOT_SELECTED, stored.SITEMAP, stored.DUPLICATE, SNAPSHOT_ARCHIVED}
-    listed = {*get_args(ErrorKind), *stored.RunStop, *remedies.REMEDIES, "no-usable-answer"}
+    listed = {*get_args(ErrorKind), *RunStop, *remedies.REMEDIES, "no-usable-answer"}
 
     assert {"worker-died", "no-bucket", "max-pages", "snapshot-damaged", "missing-tool-call", "excluded"} <= written
     assert (written | named | listed) - REASONS.keys() == {"http-error", "http-404"}
-    assert STOPS.keys() == set(stored.RunStop)
+    assert STOPS.keys() == set(RunStop)
     assert WARNINGS.keys() == {code.partition("/")[2] for code in Code}
 
 

@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from tasks.control import resume
-from tasks.model.stored import Caps
+from tasks.model.stored_run import Caps
 from tests.tasks.results.table_runs import SITE, schema
 from tests.tasks.simulation.world import ENVIRON
 from traverse.errors import InvalidJob

@@ -13,7 +13,7 @@ from tasks.control import resume, submit
 from tasks.control.sources import Sources
 from tasks.housekeeping import retention
 from tasks.model import tables
-from tasks.model.stored import Caps
+from tasks.model.stored_run import Caps
 from tasks.runtime.bucket_access import BucketAccess
 from tasks.state.archive import Archive, Damaged
 from tasks.state.heartbeats import Fleet

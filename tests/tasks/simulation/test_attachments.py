@@ -1,7 +1,8 @@
 """A mail with an attachment that is not read."""
 
 from tasks.control import resume
-from tasks.model.stored import Caps, Status
+from tasks.model.stored import Status
+from tasks.model.stored_run import Caps
 from tests.support.mails import mail
 from tests.support.pdfs import pdf
 from tests.tasks.simulation.test_scans import rows

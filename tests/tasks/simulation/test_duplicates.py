@@ -5,7 +5,7 @@ import pytest
 from tasks.control import resume, submit
 from tasks.control.sources import Sources
 from tasks.model.job import parse_job
-from tasks.model.stored import Caps
+from tasks.model.stored_run import Caps
 from tasks.results.diff import diff
 from tasks.results.table import Table
 from tasks.state import manifest

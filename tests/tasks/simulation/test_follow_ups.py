@@ -8,7 +8,8 @@ import pytest
 from tasks.control import resume, submit
 from tasks.control.sources import Sources
 from tasks.model.job import Job, parse_job
-from tasks.model.stored import Caps, RunStop, Status
+from tasks.model.stored import Status
+from tasks.model.stored_run import Caps, RunStop
 from tasks.results.formats import FORMATS
 from tasks.state import manifest
 from tests.support.shop import MODEL

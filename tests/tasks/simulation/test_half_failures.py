@@ -9,7 +9,8 @@ import pytest
 from storage import keys
 from tasks.housekeeping import retention
 from tasks.model import tables
-from tasks.model.stored import RunStop, Status
+from tasks.model.stored import Status
+from tasks.model.stored_run import RunStop
 from tasks.results import verify
 from tasks.runtime.bucket_access import BucketAccess
 from tasks.stages import own_key

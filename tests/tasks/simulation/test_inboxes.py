@@ -14,7 +14,7 @@ from tasks.control.sources import Sources
 from tasks.control.trial import FirstSources
 from tasks.housekeeping import schedules
 from tasks.model.job import parse_job
-from tasks.model.stored import Caps
+from tasks.model.stored_run import Caps
 from tasks.results import diff
 from tasks.state import manifest
 from tasks.state.objects import read_object

@@ -12,7 +12,8 @@ from tasks.control.sources import Sources
 from tasks.coordinator import saving
 from tasks.housekeeping.deletion import delete
 from tasks.model.job import parse_job
-from tasks.model.stored import Caps, RunStop, Status
+from tasks.model.stored import Status
+from tasks.model.stored_run import Caps, RunStop
 from tasks.results.formats import FORMATS
 from tasks.results.verify import Checked, verify
 from tasks.state import manifest, runs

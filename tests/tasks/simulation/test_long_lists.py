@@ -9,7 +9,8 @@ from tasks.control.sources import Sources
 from tasks.coordinator import host_queues
 from tasks.model import tables
 from tasks.model.job import parse_job
-from tasks.model.stored import Caps, Status
+from tasks.model.stored import Status
+from tasks.model.stored_run import Caps
 from tasks.state import manifest
 from tests.support.shop import MODEL, SCHEMA
 from tests.tasks.simulation.world import ENVIRON, LEASE_MS, Process, World

@@ -7,7 +7,8 @@ import pytest
 from tasks.control import submit
 from tasks.control.sources import Sources
 from tasks.model.job import parse_job
-from tasks.model.stored import RunStop, Status
+from tasks.model.stored import Status
+from tasks.model.stored_run import RunStop
 from tests.support.shop import MODEL, SCHEMA
 from tests.tasks.simulation.world import ENVIRON, THROTTLED, UNAVAILABLE, World
 

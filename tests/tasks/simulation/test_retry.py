@@ -3,7 +3,7 @@
 import pytest
 
 from tasks.control import resume
-from tasks.model.stored import Caps
+from tasks.model.stored_run import Caps
 from tests.tasks.simulation.test_selected_pages import SHOP, Shop
 from tests.tasks.simulation.world import ENVIRON, LEASE_MS
 from traverse.errors import InvalidJob

@@ -1,7 +1,8 @@
 """A PDF whose scanned pages wait for the extra `ocr`."""
 
 from tasks.control import resume
-from tasks.model.stored import Caps, Status
+from tasks.model.stored import Status
+from tasks.model.stored_run import Caps
 from tasks.results.advice import advice
 from tasks.state import manifest
 from tests.support.pdfs import Sheet, build, lines

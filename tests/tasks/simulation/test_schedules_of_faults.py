@@ -11,7 +11,8 @@ from tasks.control.sources import Sources
 from tasks.coordinator import budget
 from tasks.model import tables
 from tasks.model.job import parse_job
-from tasks.model.stored import Caps, RunStop, Spend, Status
+from tasks.model.stored import Spend, Status
+from tasks.model.stored_run import Caps, RunStop
 from tasks.results.exports import enveloped
 from tasks.state import manifest
 from tasks.state.heartbeats import Worker

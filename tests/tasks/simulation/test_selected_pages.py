@@ -7,7 +7,7 @@ from tasks.control.estimate import predict
 from tasks.control.sampling import Sampler
 from tasks.control.sources import Sources
 from tasks.model.job import parse_job
-from tasks.model.stored import Caps
+from tasks.model.stored_run import Caps
 from tasks.results import diff
 from tasks.state import manifest
 from tests.support.shop import MODEL, SCHEMA

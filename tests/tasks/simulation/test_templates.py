@@ -15,7 +15,8 @@ from tasks.housekeeping.retention import collect
 from tasks.model import tables
 from tasks.model.job import Job, parse_job
 from tasks.model.live import RunState
-from tasks.model.stored import Caps, RunStop, Status
+from tasks.model.stored import Status
+from tasks.model.stored_run import Caps, RunStop
 from tasks.model.templates import PageReading
 from tasks.results.formats import FORMATS
 from tasks.results.summary import summarize

@@ -12,7 +12,7 @@ from storage import keys
 from storage.ledger import put
 from tasks.model import tables
 from tasks.model.live import Stage
-from tasks.model.stored import RunStop
+from tasks.model.stored_run import RunStop
 from tasks.state import runs
 from tasks.state.heartbeats import Worker
 from tests.support.shop import MODEL

@@ -12,7 +12,8 @@ from storage.ledger import put
 from storage.sqlite_ledger import SqliteLedger
 from tasks.model import tables
 from tasks.model.live import RunState
-from tasks.model.stored import Caps, Extracted, FieldCounts, Listing, Row, Run, Status, Totals
+from tasks.model.stored import Extracted, FieldCounts, Row, Status
+from tasks.model.stored_run import Caps, Listing, Run, Totals
 from tasks.model.titles import short_values
 from tasks.state.archive import Archive
 from tasks.state.manifest import PART_ROWS
