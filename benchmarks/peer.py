@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 import redis
@@ -80,8 +79,8 @@ def peer(rounds: int = 3) -> None:
                 print(f"{name:20} {crawl.pages / cost.seconds:5.1f} pages/s, {milliseconds:4.1f} ms CPU{cost.remark}")
     for ours, theirs in _COMPARED:
         pairs = list(zip(costs[ours], costs[theirs], strict=True))
-        speed = _spread([other.seconds / own.seconds for own, other in pairs])
-        cpu = _spread([own.cpu_seconds / other.cpu_seconds for own, other in pairs])
+        speed = rig.spread([other.seconds / own.seconds for own, other in pairs])
+        cpu = rig.spread([own.cpu_seconds / other.cpu_seconds for own, other in pairs])
         print(f"{ours} against {theirs}: {speed} times the speed, {cpu} times the CPU")
 
 
@@ -153,7 +152,3 @@ def _timed(here: Deployment, *arguments: object, program: str = "traverse") -> C
     began = time.monotonic()
     cpu, _ = rig.finish(here.start(*arguments, program=program))
     return Cost(time.monotonic() - began, cpu)
-
-
-def _spread(ratios: list[float]) -> str:
-    return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"

@@ -1,15 +1,18 @@
 """Real Redis and S3 servers and real `traverse` processes for a benchmark, and ways to measure them."""
 
 import atexit
+import json
 import os
 import platform
 import shutil
 import subprocess
 import tempfile
+import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 
 import httpx
 
@@ -80,6 +83,19 @@ def finish(process: subprocess.Popen[bytes]) -> tuple[float, float]:
     if process.returncode:
         raise SystemExit(f"{process.args!r} ended with status {process.returncode}")
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def reference_seconds() -> float:
+    """The CPU time of a few milliseconds' work that is always the same."""
+    began = time.thread_time()
+    records = [{"n": n, "url": f"http://shop.example/item/{n}"} for n in range(1_500)]
+    sorted(json.loads(json.dumps(records)), key=lambda record: record["url"])
+    return time.thread_time() - began
+
+
+def spread(values: Sequence[float], digits: int = 2) -> str:
+    """The median, with the range."""
+    return f"{median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
 def hardware() -> str:

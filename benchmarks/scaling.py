@@ -3,11 +3,12 @@
 import subprocess
 import time
 from datetime import datetime
-from statistics import median
+from pathlib import Path
+from statistics import mean, median
 
 import redis
 
-from benchmarks import rig
+from benchmarks import released, rig
 from tests.support.deployment import BIN, Deployment
 from tests.support.model_server import ModelServer
 from tests.support.services import until
@@ -28,7 +29,7 @@ def _listed(deployment: Deployment, site: Site, count: int, name: str) -> dict[s
 
 
 def _calls_a_second(
-    workers: int, concurrency: int, chunks: int = 1, where: str = "Redis + S3", seconds: int = 16
+    workers: int, concurrency: int, chunks: int = 1, where: str = "Redis + S3", commands: Path = BIN, seconds: int = 16
 ) -> float:
     """Counted at the model over a whole number of its latencies, after the first two."""
     arrivals: list[float] = []
@@ -41,6 +42,7 @@ def _calls_a_second(
     embedded = where == "embedded"
     deploy = rig.embedded if embedded else rig.fleet
     with _shop(chunks) as site, ModelServer(answer) as model, deploy(OPENAI_BASE_URL=model.url) as fleet:
+        fleet.bin = commands
         if where == "Redis + a folder":
             fleet.env["TRAVERSE_STORE_URL"] = (fleet.folder / "blobs").as_uri()
         fleet.workers(workers, "--concurrency", concurrency)
@@ -53,10 +55,16 @@ def _calls_a_second(
     return sum(start <= at < start + seconds for at in arrivals) / seconds
 
 
-def latency() -> None:
+def latency(rounds: int = 3) -> None:
+    """It takes turns with the baseline, since a shared machine's speed drifts."""
+    both = (BIN, released.commands())
     for where, chunks in [("embedded", 1), ("Redis + a folder", 1), ("Redis + S3", 4), ("Redis + S3", 1)]:
-        rate = _calls_a_second(1, 200, chunks, where)
-        print(f"a 2 s model at concurrency 200, {where}, {chunks} chunks a page: {rate:.1f} of 100 calls/s")
+        pairs = [[_calls_a_second(1, 200, chunks, where, commands) for commands in both] for _ in range(rounds)]
+        ours, theirs = (rig.spread(rates, digits=0) for rates in zip(*pairs, strict=True))
+        print(
+            f"a 2 s model at concurrency 200, {where}, {chunks} chunks a page: {ours} of 100 calls/s; "
+            f"{released.BASELINE}: {theirs}"
+        )
 
 
 def workers() -> None:
@@ -66,27 +74,37 @@ def workers() -> None:
 
 
 def size(small: int = 20_000, large: int = 200_000) -> None:
-    """Each size has a fresh Redis, bucket and worker."""
+    """Each size has a fresh Redis, bucket and worker.
+
+    They cannot take turns, so a fixed piece of work is timed throughout, to show how the machine's speed drifts.
+    """
     each = []
+    references = []
     with _shop() as site, ModelServer(read_skus) as model:
         for count in (small, large):
             with rig.fleet(OPENAI_BASE_URL=model.url, TRAVERSE_LOG_LEVEL="warning") as fleet:
                 (worker,) = fleet.workers()
                 run_id = fleet.submit(**_listed(fleet, site, count, "large"))
                 began = time.monotonic()
+                samples = []
                 while fleet.status(run_id)["state"] == "running":
                     time.sleep(0.5)
+                    samples.append(rig.reference_seconds())
                     del site.hits[:], model.requests[:]
                 each.append((time.monotonic() - began) / count)
+                references.append(mean(samples))
                 assert fleet.status(run_id)["pages"]["success"] == count
                 memory = redis.from_url(fleet.env["TRAVERSE_REDIS_URL"]).info("memory")
                 print(
                     f"{count:,} pages: {1000 * each[-1]:.2f} ms a page, "
                     f"{1000 * rig.cpu_seconds(worker.pid) / count:.2f} ms of the worker's CPU, "
                     f"{rig.peak_mb(worker.pid):.0f} MB at most in the worker, "
-                    f"{memory['used_memory_peak'] / 2**20:.1f} MB at most in Redis"
+                    f"{memory['used_memory_peak'] / 2**20:.1f} MB at most in Redis, "
+                    f"{1000 * references[-1]:.2f} ms for the fixed work"
                 )
-    print(f"time a page: {each[1] / each[0]:.2f} times")
+    growth = each[1] / each[0]
+    drift = references[1] / references[0]
+    print(f"time a page: {growth:.2f} times, or {growth / drift:.2f} times at the same speed of the machine")
 
 
 def _small_run_seconds(fleet: Deployment, site: Site, label: str) -> dict[str, float]:
