@@ -1,4 +1,4 @@
-"""A made-up shop of any size, whose pages differ as a real shop's do, and which is redesigned half way."""
+"""A made-up shop of any size, whose pages differ as a real shop's do, and which may be redesigned half way."""
 
 import random
 
@@ -20,8 +20,9 @@ _COLOURS = ("Red", "Deep blue", "Green", "Off-white", "Charcoal")
 _SENTENCES = ("Made to last.", "Easy to clean.", "Ships flat, with tools.", "Spare parts cost from $4.50.")
 
 
-def generated_shop(count: int) -> GoldSite:
-    return GoldSite("generated", SCHEMA, [_page(number, redesigned=number >= count // 2) for number in range(count)])
+def generated_shop(count: int, *, is_redesigned: bool = True) -> GoldSite:
+    first_new = count // 2 if is_redesigned else count
+    return GoldSite("generated", SCHEMA, [_page(number, redesigned=number >= first_new) for number in range(count)])
 
 
 def _name(chance: random.Random) -> str:

@@ -10,6 +10,8 @@ from benchmarks.gold_sites import GoldSite, gold_site
 from tests.support.teacher import Teacher
 
 _REAL_SITE = "book-booksamillion"
+# Up to 400 pages wait while a template is learned, and are parsed again. Both runs must have all of that work.
+_SHORTER_PAGES = 700
 
 
 class Cost(NamedTuple):
@@ -23,17 +25,16 @@ class Cost(NamedTuple):
 
 
 def template_cpu(rounds: int = 2) -> None:
-    _compare(generated_shop(450), generated_shop(1_500), rounds)
+    _compare(generated_shop(3_000, is_redesigned=False), rounds)
     if (DATASETS / "sites").is_dir():
-        # Up to 400 pages wait while a template is learned, and are parsed twice. Both runs must have them all.
-        site = gold_site(_REAL_SITE, 900)
-        _compare(site._replace(pages=site.pages[:450]), site, rounds)
+        _compare(gold_site(_REAL_SITE, 1_800), rounds)
     else:
         print(f"{_REAL_SITE} is left out: it needs the data set {DATASETS / 'sites'}")
 
 
-def _compare(shorter: GoldSite, longer: GoldSite, rounds: int) -> None:
+def _compare(longer: GoldSite, rounds: int) -> None:
     """They take turns, since a shared machine's speed drifts."""
+    shorter = longer._replace(pages=longer.pages[:_SHORTER_PAGES])
     runs = [(site, Teacher(site.pages, site.schema)) for site in (shorter, longer)]
     print(f"{longer.name}, {len(longer.pages):,} pages against {len(shorter.pages):,}")
     pairs = []
