@@ -195,15 +195,18 @@ def _serve(worker: socket.socket) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     _load_parsers()
     progress.listener.set(lambda: worker.sendall(pickle.dumps(None)))
-    reply: tuple[object, Exception | None]
     with suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:
-            function, args, kwargs = pickle.load(calls)
-            try:
-                reply = function(*args, **kwargs), None
-            except Exception as error:
-                reply = None, error
-            worker.sendall(pickle.dumps(reply))
+            worker.sendall(_answer(*pickle.load(calls)))
+
+
+def _answer(function: Callable[..., object], args: tuple[Any, ...], kwargs: dict[str, Any]) -> bytes:
+    """In a frame of its own, so that nothing of one page is still in memory during the next."""
+    try:
+        reply = function(*args, **kwargs)
+    except Exception as error:
+        return pickle.dumps((None, error))
+    return pickle.dumps((reply, None))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import os
 import pickle
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -50,3 +50,13 @@ def test_a_child_that_stalls_meets_the_deadline(size):
 
 def test_unset_is_pickled_as_itself():
     assert pickle.loads(pickle.dumps(UNSET)) is UNSET
+
+
+@pytest.mark.parametrize("ending", ["pass", "raise ValueError"])
+def test_a_child_keeps_nothing_of_one_call_during_the_next(ending):
+    first = f"import sys, weakref; page = set(); sys.last_page = weakref.ref(page); {ending}"
+    with closing(ProcessPool(1, 60)) as pool:
+        with suppress(ValueError):
+            pool(exec, first, {})
+
+        assert pool(eval, "__import__('sys').last_page() is None", {})
