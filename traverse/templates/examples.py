@@ -97,7 +97,8 @@ def truth_of(example: Example, field: Field, *, has_own_place: bool) -> Truth:
     if "[]" in field["path"]:
         # The rest of a list is not the whole of it.
         return Truth(values, len(values) == len(given))
-    own = [value for value in values if not value.places or not all(is_in_card(each.node) for each in value.places)]
+    cards = example.page.cards
+    own = [each for each in values if not each.places or not all(is_in_card(at.node, cards) for at in each.places)]
     if own or (values and has_own_place):
         return Truth(own)
     # One card's value is about another thing. Values from several cards may be what was asked for.

@@ -32,12 +32,11 @@ def selectors(node: LexborNode) -> list[str]:
     return list(dict.fromkeys([step, *inside[:1], *other_steps[:2], *children[:2], *inside[1:], *children[2:]]))
 
 
-def is_in_card(node: LexborNode, known: dict[int, bool] | None = None) -> bool:
+def is_in_card(node: LexborNode, known: dict[int, bool]) -> bool:
     """Whether the element is part of one of several like blocks, each with a link and a few texts of its own.
 
     `known` keeps the verdicts on one page's blocks, since its values mostly lie in the same few.
     """
-    known = {} if known is None else known
     for block in (node, *ancestors(node, _CARD_LEVELS)):
         if block.mem_id not in known:
             known[block.mem_id] = _has_card_beside(block)

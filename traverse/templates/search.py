@@ -35,7 +35,7 @@ def fitting_rules(field: Field, page: Page, truth: Truth) -> list[RuleData]:
     for value in values:
         places = value.places
         if len(truth.values) == 1 and not value.item:
-            places = [place for place in places if not is_in_card(place.node)]
+            places = [place for place in places if not is_in_card(place.node, page.cards)]
         sources += [_at(field, page, truth, value, place) for place in places[:_PLACES_TRIED]]
         sources.append(_outside_the_text(page, value))
     distinct = {repr(rule): rule for rule in islice(_in_turn(sources), _MOST_TRIED)}
@@ -137,7 +137,7 @@ def _outside_the_text(page: Page, value: Value) -> Iterator[RuleData]:
     for name in _ATTRIBUTES:
         for node in page.elements.tree.css(f"[{name}]"):
             text = page.elements.attribute(node, name)
-            if text and text.text == value.written and not is_in_card(node):
+            if text and text.text == value.written and not is_in_card(node, page.cards):
                 rules += [{"css": css, "attribute": name} for css in selectors(node)[:3]]
     yield from (rule | notation for rule in rules for notation in value.notations)
 
