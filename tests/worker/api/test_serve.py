@@ -119,7 +119,8 @@ def test_a_schedule_fires_and_its_runs_are_listed_and_compared(client):
         added = client.add_schedule(job(site, 1, name=name, schedule={"cron": "* * * * * *"}))
         assert added["name"] == name
         assert [each["name"] for each in client.schedules()] == [name]
-        until(lambda: len(client.runs(name=name)) > 1)
+        # A run is listed just before it starts, and removing the schedule at that moment keeps it from starting.
+        until(lambda: sum(run["pages"]["success"] for run in client.runs(name=name)) > 1)
         client.remove_schedule(name)
         second = client.wait(client.runs(name=name)[-2]["id"], timeout=60)
 
